@@ -1,0 +1,53 @@
+project(
+  'sandpen',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DSANDPEN_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wconversion',
+    '-Wformat=2',
+    '-Wimplicit-fallthrough',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wvla',
+    '-Wwrite-strings',
+    '-Wno-missing-field-initializers',
+    '-fcf-protection',
+    '-fstack-clash-protection',
+    '-fstack-protector-strong',
+    '-ftrivial-auto-var-init=zero',
+  ),
+  language: 'c',
+)
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
+
+# sandpen-init is static, which rules ASan out. It gets UBSan in the form that needs no library.
+if get_option('sanitize') or get_option('fuzz')
+  sanitizers = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all', '-fno-omit-frame-pointer']
+  if get_option('fuzz')
+    sanitizers += '-fsanitize=fuzzer-no-link'
+  endif
+  host_flags = declare_dependency(compile_args: sanitizers + '-U_FORTIFY_SOURCE', link_args: sanitizers)
+  guest_flags = declare_dependency(compile_args: ['-fsanitize=undefined', '-fsanitize-undefined-trap-on-error'])
+else
+  fortify = get_option('optimization') == '0' ? [] : ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3']
+  host_flags = declare_dependency(compile_args: fortify)
+  guest_flags = host_flags
+endif
+
+subdir('src')
+
+# The programs are declared here so that they are built side by side, where they look for each other.
+programs_dir = get_option('libexecdir') / 'sandpen'
+
+subdir('tests')
