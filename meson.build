@@ -49,5 +49,8 @@ subdir('src')
 
 # The programs are declared here so that they are built side by side, where they look for each other.
 programs_dir = get_option('libexecdir') / 'sandpen'
+if get_option('python')
+  subdir('python')
+endif
 
 subdir('tests')

@@ -1,0 +1,78 @@
+# shellcheck shell=bash
+# Privileges, variables and the Python environment for ./dev.
+
+readonly VENV=$PWD/.dev/venv
+
+export CREWAI_DISABLE_TELEMETRY=true CREWAI_DISABLE_VERSION_CHECK=true CREWAI_TRACING_ENABLED=false
+export OTEL_SDK_DISABLED=true PIP_DISABLE_PIP_VERSION_CHECK=1
+
+announce() { echo "==> $*" >&2; }
+
+fail() {
+    echo "dev: $*" >&2
+    exit 1
+}
+
+# Keeps a test or a scripted demo from ever reaching a paid model or someone's real server.
+forget_model_keys() {
+    local name
+    for name in $(compgen -e); do
+        case $name in
+        *_API_KEY | *_API_BASE | *_BASE_URL | MODEL | MODEL_NAME | BASE_URL | API_BASE | HF_TOKEN | \
+            OPENAI_* | ANTHROPIC_* | AZURE_* | GEMINI_* | OLLAMA_* | GOOGLE_APPLICATION_CREDENTIALS | \
+            AWS_*_KEY* | AWS_*TOKEN* | SANDPEN_URL)
+            unset "$name"
+            ;;
+        esac
+    done
+}
+
+# Mirror and proxy settings go along by name, because every user can read a command's arguments.
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+        return
+    fi
+    command -v sudo >/dev/null || fail "This step needs root, and there is no sudo. Run ./dev as root."
+    local names
+    names=$(compgen -e | grep -vxE 'HOME|USER|LOGNAME|SHELL|MAIL|PATH|_|(SUDO|XDG|LD|BASH)_.*' | paste -sd ,)
+    sudo --preserve-env="$names" env PYTHONDONTWRITEBYTECODE=1 \
+        PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-} -o cache_dir=/var/cache/sandpen-dev/pytest" \
+        HYPOTHESIS_STORAGE_DIRECTORY=/var/cache/sandpen-dev/hypothesis "$@"
+}
+
+# Images are slow to build, so runs share them until the builder changes.
+images_folder() {
+    local folder
+    folder=/var/cache/sandpen-dev/images-$(sha256sum images/sandpen-build-image | cut -c 1-12)
+    folder=${SANDPEN_TEST_IMAGES:-$folder}
+    as_root install -d -m 700 "$folder"
+    echo "$folder"
+}
+
+# uv is much quicker than pip, but reads neither pip's settings nor the system's authorities.
+run_uv() (
+    index=${PIP_INDEX_URL:-$(.dev/uv/bin/pip config get global.index-url 2>/dev/null || true)}
+    [[ -z $index ]] || export UV_DEFAULT_INDEX=${UV_DEFAULT_INDEX:-$index}
+    export SSL_CERT_FILE=${SSL_CERT_FILE:-${PIP_CERT:-/etc/ssl/certs/ca-certificates.crt}}
+    UV_PYTHON_INSTALL_DIR=$PWD/.dev/python .dev/uv/bin/uv --quiet "$@" >&2 ||
+        fail "Python or its packages could not be installed. The reason is above."
+)
+
+python_install() {
+    run_uv pip install --python "$VENV/bin/python" "$@"
+}
+
+need_python() {
+    cmp -s pyproject.toml "$VENV/pyproject.toml" && return
+    need_packages python3 python3-venv ca-certificates
+    announce "Installing Python packages into .dev/venv"
+    if [[ ! -x .dev/uv/bin/uv ]]; then
+        { python3 -m venv --clear .dev/uv && .dev/uv/bin/pip install --quiet uv >&2; } ||
+            fail "pip could not install uv. The reason is above."
+    fi
+    # CrewAI's range. uv downloads such a Python only if the machine has none.
+    [[ -x $VENV/bin/python ]] || run_uv venv --python '>=3.10,<3.14' "$VENV"
+    python_install --requirements pyproject.toml --extra crewai --group test --group lint
+    cp pyproject.toml "$VENV/"
+}
