@@ -1,0 +1,73 @@
+"""The names that `sandpen` exports."""
+
+from sandpen._async_transport import AsyncStream
+from sandpen._transport import Stream
+from sandpen.client import AsyncClient, Client
+from sandpen.errors import (
+    AuthenticationError,
+    CapacityError,
+    CommandError,
+    ConflictError,
+    ImageError,
+    InvalidRequestError,
+    NotFoundError,
+    PermissionDeniedError,
+    ResourceLimitError,
+    SandboxFaultError,
+    SandboxStoppedError,
+    SandpenError,
+    TimedOutError,
+    UnreachableError,
+)
+from sandpen.files import AsyncFiles, Files
+from sandpen.process import AsyncProcess, Process
+from sandpen.results import (
+    Change,
+    Command,
+    Entry,
+    ExecResult,
+    Image,
+    Output,
+    SandboxInfo,
+    ServerInfo,
+    Transfer,
+    Usage,
+)
+from sandpen.sandbox import AsyncSandbox, Sandbox
+
+__all__ = [
+    "AsyncClient",
+    "AsyncFiles",
+    "AsyncProcess",
+    "AsyncSandbox",
+    "AsyncStream",
+    "AuthenticationError",
+    "CapacityError",
+    "Change",
+    "Client",
+    "Command",
+    "CommandError",
+    "ConflictError",
+    "Entry",
+    "ExecResult",
+    "Files",
+    "Image",
+    "ImageError",
+    "InvalidRequestError",
+    "NotFoundError",
+    "Output",
+    "PermissionDeniedError",
+    "Process",
+    "ResourceLimitError",
+    "Sandbox",
+    "SandboxFaultError",
+    "SandboxInfo",
+    "SandboxStoppedError",
+    "SandpenError",
+    "ServerInfo",
+    "Stream",
+    "TimedOutError",
+    "Transfer",
+    "UnreachableError",
+    "Usage",
+]

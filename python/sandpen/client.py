@@ -1,0 +1,96 @@
+"""A connection to one server, and the collections that it holds."""
+
+from __future__ import annotations
+
+from sandpen._api import images, sandboxes, server
+from sandpen._async_transport import AsyncTransport
+from sandpen._binding import AsyncHandle, Handle, awaitable, awaitable_into, blocking, blocking_into
+from sandpen._defaults import IDLE_CONNECTIONS
+from sandpen._endpoint import Endpoint, discover
+from sandpen._transport import Transport
+from sandpen.sandbox import AsyncSandbox, Sandbox
+
+
+def _sandbox(collection: Handle, found: sandboxes.Found) -> Sandbox:
+    return Sandbox(collection._transport, found)
+
+
+def _async_sandbox(collection: AsyncHandle, found: sandboxes.Found) -> AsyncSandbox:
+    return AsyncSandbox(collection._transport, found)
+
+
+class Sandboxes(Handle):
+    """`client.sandboxes`."""
+
+    create = blocking_into(sandboxes.create, _sandbox)
+    connect = blocking_into(sandboxes.connect, _sandbox)
+    list = blocking(sandboxes.list_sandboxes)
+
+
+class AsyncSandboxes(AsyncHandle):
+    """`client.sandboxes` of an `AsyncClient`."""
+
+    create = awaitable_into(sandboxes.create, _async_sandbox)
+    connect = awaitable_into(sandboxes.connect, _async_sandbox)
+    list = awaitable(sandboxes.list_sandboxes)
+
+
+class Images(Handle):
+    """`client.images`."""
+
+    list = blocking(images.list_images)
+    build = blocking(images.build)
+
+
+class AsyncImages(AsyncHandle):
+    """`client.images` of an `AsyncClient`."""
+
+    list = awaitable(images.list_images)
+    build = awaitable(images.build)
+
+
+class Client(Handle):
+    """A server: the one at `url`, else at SANDPEN_URL, else this machine's.
+
+    Nothing is contacted or started until the first call. Threads can share a client.
+    """
+
+    def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
+        super().__init__(Transport(Endpoint(discover(url, api_key)), IDLE_CONNECTIONS), "/v1")
+        self.url = self._transport.endpoint.url
+        self.sandboxes = Sandboxes(self._transport, sandboxes.ROUTE)
+        self.images = Images(self._transport, images.ROUTE)
+
+    info = blocking(server.info)
+
+    def close(self) -> None:
+        """Closes the idle connections. Sandboxes run on."""
+        self._transport.close()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class AsyncClient(AsyncHandle):
+    """`Client` for asyncio. It belongs to one event loop."""
+
+    def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
+        super().__init__(AsyncTransport(Endpoint(discover(url, api_key)), IDLE_CONNECTIONS), "/v1")
+        self.url = self._transport.endpoint.url
+        self.sandboxes = AsyncSandboxes(self._transport, sandboxes.ROUTE)
+        self.images = AsyncImages(self._transport, images.ROUTE)
+
+    info = awaitable(server.info)
+
+    async def close(self) -> None:
+        """Closes the idle connections. Sandboxes run on."""
+        await self._transport.close()
+
+    async def __aenter__(self) -> AsyncClient:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()

@@ -1,0 +1,118 @@
+"""The errors that the SDK raises. Trouble with a local file is an ordinary `OSError`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from sandpen._text import printable
+
+if TYPE_CHECKING:
+    from sandpen.results import ExecResult
+
+
+class SandpenError(Exception):
+    """`code` is a stable string, `message` names the cause, and `hint` the fix, if there is one."""
+
+    def __init__(self, code: str, message: str, hint: str | None = None) -> None:
+        super().__init__(code, message, hint)
+        self.code = code
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        hint = f"\nHint: {self.hint}" if self.hint else ""
+        return printable(f"{self.message} ({self.code}){hint}")
+
+
+class InvalidRequestError(SandpenError):
+    """An argument is wrong or too large."""
+
+
+class AuthenticationError(SandpenError):
+    """The server does not accept this key or this user."""
+
+
+class PermissionDeniedError(SandpenError):
+    """The user inside the sandbox may not touch that file."""
+
+
+class NotFoundError(SandpenError):
+    """There is no such sandbox, image, process or file."""
+
+
+class ConflictError(SandpenError):
+    """The thing exists already, or is in the wrong state."""
+
+
+class SandboxStoppedError(SandpenError):
+    """The sandbox has stopped for good."""
+
+
+class SandboxFaultError(SandpenError):
+    """The sandbox sent something that breaks the protocol."""
+
+
+class ResourceLimitError(SandpenError):
+    """The sandbox has reached one of its own ceilings."""
+
+
+class CapacityError(SandpenError):
+    """The server has no room just now."""
+
+
+class ImageError(SandpenError):
+    """The image is not built, or could not be."""
+
+
+class TimedOutError(SandpenError):
+    """A wait ran out. A command's own timeout is a result instead."""
+
+
+class UnreachableError(SandpenError):
+    """No server answered, or the connection to it broke."""
+
+
+class CommandError(SandpenError):
+    """A command run with `check=True` did not exit with 0."""
+
+    def __init__(self, result: ExecResult) -> None:
+        cause = "timed out" if result.timed_out else f"exited with code {result.exit_code}"
+        output = (result.stderr.strip() or result.stdout.strip())[-2000:]
+        message = f"The command {cause}" + (f": {output}" if output else "")
+        super().__init__("command_failed", message, result.limit_message)
+        self.result = result
+        self.args = (result,)  # What pickle and copy rebuild it from.
+
+
+_CLASSES: dict[str, type[SandpenError]] = {
+    "invalid_request": InvalidRequestError,
+    "too_large": InvalidRequestError,
+    "unauthorized": AuthenticationError,
+    "forbidden": AuthenticationError,
+    "permission_denied": PermissionDeniedError,
+    "not_found": NotFoundError,
+    "already_exists": ConflictError,
+    "conflict": ConflictError,
+    "sandbox_stopped": SandboxStoppedError,
+    "sandbox_fault": SandboxFaultError,
+    "resource_limit": ResourceLimitError,
+    "no_capacity": CapacityError,
+    "too_many_requests": CapacityError,
+    "image_not_built": ImageError,
+    "image_build_failed": ImageError,
+    "timeout": TimedOutError,
+    "unreachable": UnreachableError,
+    "setup_required": UnreachableError,
+}
+
+
+def error_for(code: str, message: str, hint: str | None = None) -> SandpenError:
+    """An error of the class that `code` belongs to; the base class if it has none."""
+    return _CLASSES.get(code, SandpenError)(code, message, hint)
+
+
+def error_from(body: Mapping[str, Any]) -> SandpenError:
+    """The error that an answer or an event carries."""
+    error = body["error"]
+    return error_for(str(error["code"]), str(error["message"]), error.get("hint"))

@@ -1,0 +1,178 @@
+"""What calls return: frozen objects that ignore the fields a newer server adds."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any, TypeVar
+
+_Loaded = TypeVar("_Loaded", bound="_Result")
+
+
+@dataclass(frozen=True)
+class _Result:
+    @classmethod
+    def from_json(cls: type[_Loaded], data: Mapping[str, Any]) -> _Loaded:
+        """Builds the object from the API's JSON."""
+        return cls(**{each.name: _convert(each.name, data.get(each.name)) for each in fields(cls)})
+
+
+def _convert(name: str, value: Any) -> Any:
+    if value is None:
+        return None
+    if name.endswith("_at"):
+        return datetime.fromisoformat(value.replace("Z", "+00:00"))
+    return Usage.from_json(value) if name == "usage" else value
+
+
+@dataclass(frozen=True)
+class ServerInfo(_Result):
+    """A server's version, default isolation and load."""
+
+    version: str
+    isolation: str
+    sandboxes: int
+    max_sandboxes: int
+
+
+@dataclass(frozen=True)
+class Image(_Result):
+    """A root file system that sandboxes start from."""
+
+    name: str
+    built: bool
+
+
+@dataclass(frozen=True)
+class Usage(_Result):
+    """What a running sandbox has used, measured from outside it."""
+
+    cpu_ms: int
+    cpu_throttled_ms: int
+    memory_bytes: int
+    disk_bytes: int
+    processes: int
+    memory_kills: int
+    refused_forks: int
+
+
+@dataclass(frozen=True)
+class SandboxInfo(_Result):
+    """A sandbox at one moment. Only `info()` of a running sandbox fills in `usage`."""
+
+    id: str
+    name: str | None
+    state: str
+    isolation: str
+    image: str
+    labels: Mapping[str, str]
+    vcpu: int
+    memory_mib: int
+    disk_mib: int
+    max_processes: int
+    on_lease_end: str
+    created_at: datetime
+    expires_at: datetime
+    stopped_at: datetime | None
+    stop_reason: str | None
+    usage: Usage | None
+
+
+@dataclass(frozen=True)
+class ExecResult(_Result):
+    """How a command ended. `limit` names the ceiling that it hit, if any."""
+
+    id: str
+    exit_code: int
+    stdout: str
+    stderr: str
+    outcome: str
+    timed_out: bool
+    truncated: bool
+    stdout_omitted_bytes: int
+    stderr_omitted_bytes: int
+    limit: str | None
+    limit_message: str | None
+    duration_ms: int
+    stdout_base64: str | None = field(repr=False)
+    stderr_base64: str | None = field(repr=False)
+
+    @property
+    def stdout_bytes(self) -> bytes:
+        """The kept output exactly as written; `stdout` shows bad UTF-8 as U+FFFD."""
+        return _raw(self.stdout, self.stdout_base64)
+
+    @property
+    def stderr_bytes(self) -> bytes:
+        """The kept error output exactly as written."""
+        return _raw(self.stderr, self.stderr_base64)
+
+
+def _raw(text: str, encoded: str | None) -> bytes:
+    return text.encode() if encoded is None else base64.b64decode(encoded)
+
+
+@dataclass(frozen=True)
+class Command(_Result):
+    """The record of a command, running or ended."""
+
+    id: str
+    command: str | list[str]
+    cwd: str | None
+    user: str | None
+    background: bool
+    pty: bool
+    pid: int | None
+    running: bool
+    started_at: datetime
+    exit_code: int | None
+    outcome: str | None
+    limit: str | None
+    duration_ms: int | None
+
+
+@dataclass(frozen=True)
+class Output:
+    """A piece of a background process's output.
+
+    `text` never splits a character. `offset` is where to resume after this piece, and
+    `omitted_bytes` counts the output just before it that the sandbox no longer holds.
+    """
+
+    stream: str
+    text: str
+    data: bytes = field(repr=False)
+    offset: int
+    omitted_bytes: int
+
+
+@dataclass(frozen=True)
+class Entry(_Result):
+    """A name in a sandbox. `type` is `file`, `directory`, `symlink` or `other`."""
+
+    name: str
+    path: str
+    type: str
+    size: int
+    mode: int
+    modified_at: datetime
+    target: str | None
+
+
+@dataclass(frozen=True)
+class Change(_Result):
+    """`kind` is `created`, `modified`, `removed`, or `overflow` when changes were lost."""
+
+    kind: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """What an upload or a download copied, and the relative paths that it left out."""
+
+    entries: int
+    bytes: int
+    skipped: tuple[str, ...]

@@ -1,0 +1,107 @@
+"""Fixtures for the tests that use a real server and real sandboxes."""
+
+import os
+import subprocess
+from contextlib import ExitStack, closing
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.server import PROGRAMS, Home, Server, scrub
+
+scrub(os.environ)
+os.environ.update(
+    CREWAI_DISABLE_TELEMETRY="true",
+    CREWAI_DISABLE_VERSION_CHECK="true",
+    CREWAI_TESTING="true",
+    CREWAI_TRACING_ENABLED="false",
+    OTEL_SDK_DISABLED="true",
+)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """The folder of the programs under test."""
+    if os.geteuid() != 0:
+        pytest.skip("starting a server needs root")
+    if not (PROGRAMS / "sandpen").exists():
+        pytest.fail(f"{PROGRAMS} has no programs: run ./dev build, or set SANDPEN_PROGRAMS")
+    return PROGRAMS
+
+
+@pytest.fixture(scope="session")
+def server(programs):
+    """The server that most tests share."""
+    with closing(Server()) as shared:
+        yield shared.start()
+
+
+@pytest.fixture
+def start_server(programs):
+    """Starts a private server: `start_server(*flags, shared_images=True, env=None)`."""
+    with ExitStack() as servers:
+
+        def start(*flags, **options):
+            return servers.enter_context(closing(Server(*flags, **options))).start()
+
+        yield start
+
+
+@pytest.fixture
+def new_home(programs):
+    """Makes a state folder with no server yet, for tests of embedded and background servers."""
+    with ExitStack() as homes:
+        yield lambda **options: homes.enter_context(closing(Home(**options)))
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with server.client() as shared:
+        yield shared
+
+
+@pytest.fixture
+def new_sandbox(client):
+    """Creates sandboxes, by default from the minimal image, and stops them afterwards."""
+    with ExitStack() as sandboxes:
+
+        def create(**options):
+            sandbox = client.sandboxes.create(**{"image": "minimal", **options})
+            sandboxes.callback(sandbox.stop)
+            return sandbox
+
+        yield create
+
+
+@pytest.fixture
+def sbx(new_sandbox):
+    return new_sandbox()
+
+
+@pytest.fixture
+def cli(server):
+    """Runs `sandpen` against the shared server. Keywords are those of `subprocess.run`."""
+
+    def run(*arguments, **options):
+        defaults = {
+            "env": server.env,
+            "text": not isinstance(options.get("input"), bytes),
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "timeout": 300,
+        }
+        if "input" not in options:
+            defaults["stdin"] = subprocess.DEVNULL
+        command = [PROGRAMS / "sandpen", *map(str, arguments)]
+        return subprocess.run(command, check=options.pop("check", False), **defaults | options)
+
+    return run

@@ -1,0 +1,162 @@
+"""Real Sandpen servers for tests, each in a state folder of its own."""
+
+import os
+import re
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from sandpen import Client
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+PROGRAMS = Path(os.environ.get("SANDPEN_PROGRAMS") or REPOSITORY / "build").resolve()
+IMAGES = Path(os.environ.get("SANDPEN_TEST_IMAGES") or "/var/tmp/sandpen-images").resolve()
+
+PATIENCE_SECONDS = 60
+MODEL_VARIABLE = re.compile(
+    r"^(OPENAI|ANTHROPIC|CLAUDE|AZURE|GEMINI|GOOGLE|GROQ|MISTRAL|COHERE|OLLAMA|LITELLM|AWS|MODEL)"
+    r"(_|$)|(^|_)(API_KEY|API_BASE|BASE_URL|AUTH_TOKEN)$"
+)
+SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")
+
+
+def scrub(environment):
+    """Removes model keys and addresses, and whatever names a server that is not the tests'."""
+    for name in list(environment):
+        if MODEL_VARIABLE.search(name) or name in ("SANDPEN_URL", "SANDPEN_HOME"):
+            del environment[name]
+    environment["SANDPEN_PROGRAMS"] = str(PROGRAMS)
+    return environment
+
+
+def wait_until(condition, what, seconds=PATIENCE_SECONDS):
+    """Polls until `condition()` is true, and returns its value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.02)
+    return value
+
+
+class Home:
+    """A new state folder. `env` makes the SDK and the CLI use it, and start a server in it."""
+
+    def __init__(self, *, shared_images=True, prefix="sandpen-test-"):
+        self.path = Path(tempfile.mkdtemp(prefix=prefix, dir="/var/tmp"))
+        self.path.chmod(0o711)
+        if shared_images:
+            IMAGES.mkdir(parents=True, exist_ok=True)
+            (self.path / "images").symlink_to(IMAGES)
+        self.env = {**scrub(dict(os.environ)), "SANDPEN_HOME": str(self.path)}
+
+    def pid(self, program):
+        """The id of this folder's `server` or `launcher`, if that is running."""
+        try:
+            pid = int((self.path / f"{program}.pid").read_text())
+            return pid if Path(f"/proc/{pid}/exe").readlink().parent == PROGRAMS else None
+        except (OSError, ValueError):
+            return None
+
+    def end(self, program):
+        """Asks the `server` or the `launcher` to exit, and waits until it has."""
+        pid = self.pid(program)
+        if pid is None:
+            return
+        try:
+            process = os.pidfd_open(pid)
+        except ProcessLookupError:
+            return
+        try:
+            signal.pidfd_send_signal(process, signal.SIGTERM)
+            if not select.select([process], [], [], PATIENCE_SECONDS)[0]:
+                signal.pidfd_send_signal(process, signal.SIGKILL)
+                raise AssertionError(f"the {program} ignored SIGTERM:\n{self.log()}")
+        except ProcessLookupError:
+            pass
+        finally:
+            os.close(process)
+
+    def log(self):
+        """All that the folder's servers and launchers have logged."""
+        return "".join(log.read_text(errors="replace") for log in sorted(self.path.glob("*.log")))
+
+    def close(self):
+        """Ends everything, removes the folder, and fails if a sanitizer had something to say."""
+        try:
+            self.end("server")
+        finally:
+            self.end("launcher")
+        log = self.log()
+        shutil.rmtree(self.path)
+        report = SANITIZER_REPORT.search(log)
+        assert not report, f"sanitizer report:\n{log[max(0, report.start() - 500) :][:20000]}"
+
+
+class Server:
+    """`sandpen serve` on a free loopback port. `env` points the SDK and the CLI at it."""
+
+    def __init__(self, *flags, shared_images=True, env=None):
+        self.folder = Home(shared_images=shared_images)
+        self.home = self.folder.path
+        self.socket_url = f"unix:{self.home}/api.sock"
+        self.url = self.api_key = self.process = None
+        self._flags = [str(flag) for flag in flags]
+        self._server_env = {**self.folder.env, **(env or {})}
+
+    @property
+    def env(self):
+        key = {"SANDPEN_API_KEY": self.api_key} if self.api_key else {}
+        return {**self.folder.env, "SANDPEN_URL": self.url, **key}
+
+    def client(self):
+        return Client(self.url, self.api_key)
+
+    def log(self):
+        return self.folder.log()
+
+    def start(self):
+        """Starts the server; after `stop`, again on the same folder and port."""
+        command = [PROGRAMS / "sandpen", "serve", "--home", self.home, *self._flags]
+        if "--api-addr" not in self._flags:
+            command += ["--api-addr", (self.url or "127.0.0.1:0").removeprefix("http://")]
+        output = self.home / "stdout.txt"
+        with output.open("wb") as stdout, (self.home / "stderr.log").open("ab") as stderr:
+            self.process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                env=self._server_env,
+            )
+        wait_until(lambda: self._ready(output.read_text()), "the server is ready")
+        return self
+
+    def _ready(self, output):
+        assert self.process.poll() is None, f"the server exited:\n{output}{self.log()}"
+        if "none" in self._flags:
+            self.url = self.socket_url
+            return "Listening on unix:" in output
+        address = re.search(r"Listening on (http://\S+)\n", output)
+        key = re.search(r"Owner key \(shown once\): (\S+)\n", output)
+        self.url = address[1] if address else self.url
+        self.api_key = key[1] if key else self.api_key
+        return address and self.api_key
+
+    def stop(self, signal_number=signal.SIGTERM):
+        """Ends the server alone, and gives its exit status. Its sandboxes run on."""
+        self.process.send_signal(signal_number)
+        try:
+            return self.process.wait(PATIENCE_SECONDS)
+        finally:
+            self.process.kill()
+
+    def close(self):
+        try:
+            if self.process:
+                self.stop()
+        finally:
+            self.folder.close()
