@@ -1,0 +1,131 @@
+/* What the server may ask of the launcher: ids and numbers, never a path or a command line.
+ *
+ * The server holds one SOCK_SEQPACKET connection to LAUNCH_SOCKET, which only root can reach, and it makes it
+ * before it gives up root. Each request on it carries one descriptor: an end of a new SOCK_SEQPACKET pair, the
+ * channel, where the replies go. So requests never wait for each other, and need no numbering.
+ *
+ * The channel of LAUNCH_START or LAUNCH_ADOPT then stays open, to the process that keeps that sandbox, and
+ * takes the KEEPER requests one at a time. Closing it leaves the sandbox running.
+ *
+ * A launcher outlives its server, so the two may be of different releases: numbers never change, fields are
+ * added at the end only, and a field that is missing there reads as zero. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#define LAUNCH_SOCKET "launcher.sock"
+#define LAUNCH_VERSION 1
+#define LAUNCH_MAX_MESSAGE (4 * KIB)
+
+/* The server's user and group. Sandboxes get ranges above it. */
+#define LAUNCH_SERVER_ID 0x70000000U
+
+#define LAUNCH_MAX_VCPU 256
+#define LAUNCH_MIN_MEMORY_MIB 32
+#define LAUNCH_MAX_MEMORY_MIB (1024 * 1024)
+#define LAUNCH_MIN_DISK_MIB 16
+#define LAUNCH_MAX_DISK_MIB (1024 * 1024)
+#define LAUNCH_MIN_PROCESSES 16
+#define LAUNCH_MAX_PROCESSES 32768
+/* How long after the end of a lease the keeper stops a sandbox that no server has stopped. */
+#define LAUNCH_LEASE_GRACE_MS 5000
+
+enum isolation_kind {
+    ISOLATION_CONTAINER,
+    ISOLATION_KIND_COUNT,
+};
+
+enum stock_image {
+    STOCK_IMAGE_DEFAULT,
+    STOCK_IMAGE_MINIMAL,
+    STOCK_IMAGE_COUNT,
+};
+
+/* Any request may be answered with REPLY_ERROR, which is then its last reply. */
+enum launch_request_type {
+    /* REPLY_DOOR. After an error nothing of the sandbox is left. */
+    LAUNCH_START = 1,
+    /* `id`. REPLY_DOOR, or ERROR_NOT_FOUND. The new channel replaces any earlier one. */
+    LAUNCH_ADOPT = 2,
+    /* A REPLY_ID for each sandbox, REPLY_DONE. */
+    LAUNCH_LIST = 3,
+    /* `id` is an enum stock_image. REPLY_ID, or ERROR_IMAGE_NOT_BUILT. */
+    LAUNCH_FIND_IMAGE = 4,
+    /* `id` is an enum stock_image. REPLY_LINE for each line of the builder's output, then REPLY_ID; at once if
+     * it is built. Builds of one image take turns, and one goes on when its channel closes. */
+    LAUNCH_BUILD_IMAGE = 5,
+
+    /* REPLY_USAGE. */
+    KEEPER_USAGE = 64,
+    /* `expires_at`. REPLY_DONE. */
+    KEEPER_LEASE = 65,
+    /* REPLY_ENDED. */
+    KEEPER_STOP = 66,
+};
+
+struct launch_request {
+    uint8_t type;
+    uint64_t id;
+    uint64_t image;
+    uint8_t isolation;
+    uint32_t vcpu;
+    uint32_t memory_mib;
+    uint32_t disk_mib;
+    uint32_t max_processes;
+    int64_t expires_at; /* clock_wall */
+};
+
+enum launch_reply_type {
+    REPLY_DONE = 1,
+    REPLY_ERROR = 2, /* `error` */
+    REPLY_ID = 3,    /* `id` */
+    REPLY_LINE = 4,  /* `line` */
+    /* Carries the host's ends of the door, non-blocking: one descriptor to read, then one to write. The keeper
+     * holds them too, so the guest sees no end of file when a server goes. `fresh` if no server has had them. */
+    REPLY_DOOR = 5,
+    REPLY_USAGE = 6, /* `usage` */
+    /* `ending` and the last `usage`. The keeper's last word, once nothing of the sandbox is left. It comes
+     * unasked when a sandbox ends by itself, so it can be the answer to any KEEPER request. */
+    REPLY_ENDED = 7,
+};
+
+enum launch_ending {
+    ENDING_REQUESTED,
+    ENDING_LEASE,
+    ENDING_OUT_OF_MEMORY,
+    ENDING_CRASHED,
+    ENDING_LAUNCHER_STOPPED,
+    ENDING_COUNT,
+};
+
+/* Measured from outside the sandbox. The times and the last two only grow. */
+struct launch_usage {
+    uint64_t cpu_ms;
+    uint64_t cpu_throttled_ms;
+    uint64_t memory_bytes;
+    uint64_t disk_bytes;
+    uint64_t disk_free_bytes;
+    uint64_t processes;
+    uint64_t memory_kills;
+    uint64_t refused_forks;
+};
+
+struct launch_reply {
+    uint8_t type;
+    uint64_t id;
+    bool fresh;
+    uint8_t ending;
+    struct launch_usage usage;
+    struct error error;
+    char line[1024];
+};
+
+void launch_put_request(struct buffer *out, const struct launch_request *request);
+/* Refuses another LAUNCH_VERSION, and a LAUNCH_START with a number out of range. */
+MUST_USE bool launch_get_request(struct bytes message, struct launch_request *request, struct error *err);
+void launch_put_reply(struct buffer *out, const struct launch_reply *reply);
+MUST_USE bool launch_get_reply(struct bytes message, struct launch_reply *reply);
+
+const char *isolation_kind_name(enum isolation_kind kind);
+const char *stock_image_name(enum stock_image image);
