@@ -13,6 +13,7 @@ shared_sources = files(
   'base/text.c',
   'wire/frame.c',
   'wire/handshake.c',
+  'wire/launch.c',
   'wire/message.c',
 )
 shared = declare_dependency(
