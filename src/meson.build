@@ -21,3 +21,5 @@ shared = declare_dependency(
   include_directories: includes,
   dependencies: host_flags,
 )
+
+subdir('http')

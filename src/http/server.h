@@ -4,11 +4,14 @@
 
 #include <sys/types.h>
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "base/clock.h"
+#include "http/parser.h"
 
-#define HTTP_MAX_HEAD (64 * KIB)
-#define HTTP_MAX_HEADERS 100
+/* Or half of RLIMIT_NOFILE when the server starts, if that is less. */
+#define HTTP_MAX_CONNECTIONS ((size_t)4096)
+/* How long a connection may wait for a request, and how long a head may then take. */
+#define HTTP_IDLE_TIME (75 * CLOCK_SECOND)
+#define HTTP_HEAD_TIME (10 * CLOCK_SECOND)
 
 struct http_server;
 

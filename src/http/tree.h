@@ -7,15 +7,16 @@
 
 #define TREE_CONTENT_TYPE "application/x-sandpen-tree"
 #define TREE_MAX_LINE (32 * KIB)
+#define TREE_MAX_DEPTH 256
 
 /* An entry of type ENTRY_OTHER is written as "skipped". A file's bytes must follow. */
 void tree_put_entry(struct buffer *out, const struct message_entry *entry);
 void tree_put_end(struct buffer *out);
 
 enum tree_item_type {
-    TREE_NEED_MORE,
-    TREE_ENTRY, /* The first has the path "", and the path of every other one descends. */
-    TREE_DATA,  /* The next bytes of the last entry's file. */
+    TREE_NEED_MORE, /* The input is used up. */
+    TREE_ENTRY,     /* The first has the path "", and the path of every other one descends. */
+    TREE_DATA,      /* The next bytes of the last entry's file. */
     TREE_END,
 };
 
