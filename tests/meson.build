@@ -1,7 +1,12 @@
 # Each name is a file in unit/ or fuzz/, with what it links against.
 unit_tests = {
+  'http_parser': http,
+  'http_server': http,
+  'http_tree': http,
 }
 fuzzers = {
+  'http_request': http,
+  'http_tree': http,
 }
 
 if get_option('tests')

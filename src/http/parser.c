@@ -204,8 +204,8 @@ static bool finish_head(struct http_parser *parser, struct error *err)
     struct bytes text = buffer_bytes(&parser->text);
     if (!execute(parser, &text, err))
         return false;
-    if (!head->method || !head->target)
-        return malformed(err, "its first line is incomplete");
+    if (!head->method || head->target != buffer_text(&parser->text) + strlen(head->method) + 1)
+        return malformed(err, "its first line does not begin with a method, one space and a target");
     if (!check_target_and_version(head->target, err))
         return false;
 
