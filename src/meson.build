@@ -23,3 +23,4 @@ shared = declare_dependency(
 )
 
 subdir('http')
+subdir('cli')

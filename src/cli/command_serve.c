@@ -1,0 +1,68 @@
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/serve.h"
+
+#define EMBEDDED_IDLE_SECONDS 15
+
+static const struct cli_option options[] = {
+    {"home", CLI_TEXT, "FOLDER", "Keep all state here (default: $SANDPEN_HOME, else " SERVE_DEFAULT_HOME ")"},
+    {"api-addr", CLI_TEXT, "HOST:PORT|none",
+     "Listen here as well as on the unix socket (default: " SERVE_DEFAULT_ADDRESS ")"},
+    {"allow-group", CLI_TEXT, "GROUP", "Let this group's members use the unix socket, as root can"},
+    {"max-sandboxes", CLI_NUMBER, "N", "Run at most this many at once", .fallback = "2048"},
+    {"min-free-memory-mib", CLI_NUMBER, "N", "Create no sandbox with less memory free", .fallback = "256"},
+    {"min-free-disk-mib", CLI_NUMBER, "N", "Create no sandbox with less disk free", .fallback = "512"},
+    {"exit-when-idle", CLI_NUMBER, "SECONDS", "Exit after this long with no sandbox and no request"},
+    {"background", CLI_FLAG, NULL, "Return once the server is ready, and log to server.log"},
+    {"embedded", CLI_FLAG, NULL, "Short for --background --api-addr none --exit-when-idle 15"},
+    {"dev", CLI_FLAG, NULL, "For trying things out: refuse to listen beyond this machine"},
+    {"reset-owner-key", CLI_FLAG, NULL, "Replace the owner's API key, and print the new one"},
+    {0},
+};
+
+static bool is_loopback(const char *address)
+{
+    return text_starts_with(address, "127.0.0.1:") || text_starts_with(address, "[::1]:")
+           || text_starts_with(address, "localhost:");
+}
+
+static bool run(struct cli_call *call, struct error *err)
+{
+    bool embedded = cli_flag(call, "embedded");
+    struct serve_options serve = {
+        .home = cli_text(call, "home"),
+        .api_address = cli_text(call, "api-addr"),
+        .allow_group = cli_text(call, "allow-group"),
+        .max_sandboxes = cli_number(call, "max-sandboxes"),
+        .min_free_memory_mib = cli_number(call, "min-free-memory-mib"),
+        .min_free_disk_mib = cli_number(call, "min-free-disk-mib"),
+        .exit_when_idle_seconds = cli_number(call, "exit-when-idle"),
+        .background = embedded || cli_flag(call, "background"),
+        .reset_owner_key = cli_flag(call, "reset-owner-key"),
+    };
+    if (!serve.home)
+        serve.home = cli_variable("SANDPEN_HOME");
+    if (!serve.home)
+        serve.home = SERVE_DEFAULT_HOME;
+    if (!serve.api_address)
+        serve.api_address = embedded ? NULL : SERVE_DEFAULT_ADDRESS;
+    else if (text_equal(serve.api_address, "none"))
+        serve.api_address = NULL;
+    if (embedded && !cli_text(call, "exit-when-idle"))
+        serve.exit_when_idle_seconds = EMBEDDED_IDLE_SECONDS;
+    if (cli_flag(call, "dev") && serve.api_address && !is_loopback(serve.api_address)) {
+        error_fill(err, ERROR_INVALID_REQUEST, "--dev does not listen on %s", serve.api_address);
+        return error_hint(err, "Use 127.0.0.1, [::1] or localhost, or leave --dev out.");
+    }
+    return serve_run(&serve, err);
+}
+
+const struct cli_command cli_serve = {
+    .name = "serve",
+    .summary = "Run the server",
+    .details = "Start it as root. Sandboxes outlive it, and the next server on the same folder adopts them.\n"
+               "The first start that listens on TCP prints the owner's API key, once.",
+    .example = "sudo sandpen serve --api-addr 127.0.0.1:8787",
+    .options = {options},
+    .run = run,
+};

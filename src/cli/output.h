@@ -1,0 +1,31 @@
+/* What the CLI prints. Data goes to standard output, and messages to standard error. Text may come from a
+ * sandbox or another user, so all but output_write escape what could command a terminal. */
+#pragma once
+
+#include <jansson.h>
+
+#include "cli/command.h"
+
+/* A table of these ends with an empty row. */
+struct output_column {
+    const char *title;
+    const char *field;
+    /* Appends the cell's text. NULL shows strings and numbers as they are, and objects as KEY=VALUE. */
+    void (*put)(struct buffer *cell, const json_t *value);
+};
+
+/* The --json option. */
+extern const struct cli_option output_options[];
+
+/* A reader that has left counts as an interruption by SIGPIPE. */
+MUST_USE bool output_write(int fd, struct bytes bytes, struct error *err);
+MUST_USE bool output_line(struct error *err, const char *format, ...) PRINTF(2);
+MUST_USE bool output_json(const json_t *value, struct error *err);
+/* `rows` is an array of objects. */
+MUST_USE bool output_table(const struct output_column *columns, const json_t *rows, struct error *err);
+
+void output_notice(const char *format, ...) PRINTF(1);
+void output_error(const struct error *err);
+
+/* The string in a field, or "". */
+const char *output_field(const json_t *object, const char *name);
