@@ -162,8 +162,10 @@ def pages(
     while len(items) < MAX_LIST_ITEMS:
         size = page_size if limit is None else min(page_size, limit - len(items))
         page = yield Request("GET", path, {**query, "limit": size, "cursor": cursor})
+        if not page or not isinstance(page.get("items"), list):
+            raise not_sandpen("an answer that is no list")
         items.extend(map(load, page["items"]))
-        cursor = page["next_cursor"]
+        cursor = page.get("next_cursor")
         if cursor is None or (limit is not None and len(items) >= limit):
             return items
     raise error_for("too_large", f"The list has over {MAX_LIST_ITEMS} items", "Pass a limit.")

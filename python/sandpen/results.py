@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, TypeVar
+
+from sandpen._protocol import not_sandpen
 
 _Loaded = TypeVar("_Loaded", bound="_Result")
 
@@ -15,8 +18,12 @@ _Loaded = TypeVar("_Loaded", bound="_Result")
 class _Result:
     @classmethod
     def from_json(cls: type[_Loaded], data: Mapping[str, Any]) -> _Loaded:
-        """Builds the object from the API's JSON."""
-        return cls(**{each.name: _convert(each.name, data.get(each.name)) for each in fields(cls)})
+        """Builds the object from the API's JSON, which must at least have its first field."""
+        names = [each.name for each in fields(cls)]
+        with suppress(AttributeError, TypeError, ValueError):
+            if names[0] in data:
+                return cls(**{name: _convert(name, data.get(name)) for name in names})
+        raise not_sandpen(f"an answer that is no {cls.__name__}")
 
 
 def _convert(name: str, value: Any) -> Any:
