@@ -1,0 +1,48 @@
+"""A sandbox as plain functions, for any agent framework that builds tools from signatures."""
+
+import inspect
+import os
+from collections.abc import Callable
+from functools import wraps
+
+from sandpen.sandbox import Sandbox
+from sandpen.tools._toolbox import Toolbox, check_prefix, check_sandbox
+
+__all__ = ["sandbox_tools"]
+
+
+def sandbox_tools(
+    sbx: Sandbox, *, prefix: str = "sandbox", download_to: str | os.PathLike[str] | None = None
+) -> list[Callable[..., str]]:
+    """`PREFIX_exec`, `PREFIX_read_file`, `PREFIX_write_file` and `PREFIX_list_files`.
+
+    They return bounded text and never raise. The four take turns, so give each agent a set of its
+    own, also when the agents share a sandbox. With `download_to`, what the agent saves in
+    /workspace/outputs is copied to `outputs` in that folder.
+    """
+    check_sandbox(sbx)
+    check_prefix(prefix)
+    toolbox = Toolbox(lambda: sbx, download_to)
+    methods: list[Callable[..., str]] = [
+        toolbox.exec,
+        toolbox.read_file,
+        toolbox.write_file,
+        toolbox.list_files,
+    ]
+    return [_function(method, prefix, toolbox.describe(method)) for method in methods]
+
+
+def _function(method: Callable[..., str], prefix: str, description: str) -> Callable[..., str]:
+    signature = inspect.signature(method)
+
+    @wraps(method)
+    def function(*args: object, **kwargs: object) -> str:
+        try:
+            signature.bind(*args, **kwargs)
+        except TypeError as error:
+            return f"Error: {error!s:.200}. The arguments are {', '.join(signature.parameters)}."
+        return method(*args, **kwargs)
+
+    function.__name__ = function.__qualname__ = f"{prefix}_{method.__name__}"
+    function.__doc__ = description
+    return function
