@@ -1,0 +1,1 @@
+"""Benchmarks of Sandpen beside other sandboxes. docs/performance.md gives the method."""
