@@ -41,15 +41,6 @@ as_root() {
         HYPOTHESIS_STORAGE_DIRECTORY=/var/cache/sandpen-dev/hypothesis "$@"
 }
 
-# Images are slow to build, so runs share them until the builder changes.
-images_folder() {
-    local folder
-    folder=/var/cache/sandpen-dev/images-$(sha256sum images/sandpen-build-image | cut -c 1-12)
-    folder=${SANDPEN_TEST_IMAGES:-$folder}
-    as_root install -d -m 700 "$folder"
-    echo "$folder"
-}
-
 # uv is much quicker than pip, but reads neither pip's settings nor the system's authorities.
 run_uv() (
     index=${PIP_INDEX_URL:-$(.dev/uv/bin/pip config get global.index-url 2>/dev/null || true)}
@@ -65,7 +56,7 @@ python_install() {
 
 need_python() {
     cmp -s pyproject.toml "$VENV/pyproject.toml" && return
-    need_packages python3 python3-venv ca-certificates
+    need_packages "${PYTHON_PACKAGES[@]}"
     announce "Installing Python packages into .dev/venv"
     if [[ ! -x .dev/uv/bin/uv ]]; then
         { python3 -m venv --clear .dev/uv && .dev/uv/bin/pip install --quiet uv >&2; } ||
