@@ -1,7 +1,9 @@
 """Fixtures for the tests that use a real server and real sandboxes."""
 
+import atexit
 import os
 import subprocess
+import tempfile
 from contextlib import ExitStack, closing
 
 import pytest
@@ -16,7 +18,13 @@ os.environ.update(
     CREWAI_TESTING="true",
     CREWAI_TRACING_ENABLED="false",
     OTEL_SDK_DISABLED="true",
+    no_proxy=f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}",
 )
+# CrewAI keeps a database there. And a test that forgets to name its server must not find, or
+# start, the machine's own: no folder can be made below a file.
+_scratch = tempfile.TemporaryDirectory(prefix="sandpen-test-data-")
+atexit.register(_scratch.cleanup)
+os.environ.update(XDG_DATA_HOME=_scratch.name, SANDPEN_HOME=f"{os.devnull}/no-home")
 
 settings.register_profile(
     "seeded",

@@ -21,13 +21,14 @@ MODEL_VARIABLE = re.compile(
     r"^(OPENAI|ANTHROPIC|CLAUDE|AZURE|GEMINI|GOOGLE|GROQ|MISTRAL|COHERE|OLLAMA|LITELLM|AWS|MODEL)"
     r"(_|$)|(^|_)(API_KEY|API_BASE|BASE_URL|AUTH_TOKEN)$"
 )
+SERVER_VARIABLES = ("SANDPEN_URL", "SANDPEN_HOME", "SANDPEN_SANDBOX")
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")
 
 
 def scrub(environment):
     """Removes model keys and addresses, and whatever names a server that is not the tests'."""
     for name in list(environment):
-        if MODEL_VARIABLE.search(name) or name in ("SANDPEN_URL", "SANDPEN_HOME"):
+        if MODEL_VARIABLE.search(name) or name in SERVER_VARIABLES:
             del environment[name]
     environment["SANDPEN_PROGRAMS"] = str(PROGRAMS)
     return environment
@@ -48,6 +49,7 @@ class Home:
     def __init__(self, *, shared_images=True, prefix="sandpen-test-"):
         self.path = Path(tempfile.mkdtemp(prefix=prefix, dir="/var/tmp"))
         self.path.chmod(0o711)
+        self.programs = PROGRAMS
         if shared_images:
             IMAGES.mkdir(parents=True, exist_ok=True)
             (self.path / "images").symlink_to(IMAGES)
@@ -57,7 +59,7 @@ class Home:
         """The id of this folder's `server` or `launcher`, if that is running."""
         try:
             pid = int((self.path / f"{program}.pid").read_text())
-            return pid if Path(f"/proc/{pid}/exe").readlink().parent == PROGRAMS else None
+            return pid if Path(f"/proc/{pid}/exe").readlink().parent == self.programs else None
         except (OSError, ValueError):
             return None
 

@@ -1,0 +1,37 @@
+"""The demo, and the crew that the documentation opens with."""
+
+import re
+
+import script
+from scripted_model import ScriptedModel
+
+from support.programs import output_of, run_python
+from support.server import REPOSITORY
+
+DEMO = REPOSITORY / "examples/demo"
+
+
+def test_the_demo_repairs_the_test_and_shows_both_attempts_blocked(new_home):
+    finished = run_python(DEMO / "run.py", env=new_home().env)
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    for expected in ("is a script", "1 failed, 2 passed", "Inspector: The tests pass: 3 passed"):
+        assert expected in finished.stdout
+    assert len(re.findall(r"on the host: +works\n +in the sandbox: blocked", finished.stdout)) == 2
+    assert script.BUG in (DEMO / script.SOURCE).read_text()
+
+
+def test_the_demo_uses_the_user_s_model_and_does_not_take_its_word(server):
+    with ScriptedModel(lambda conversation: "All tests pass.") as model:
+        env = {**server.env, **model.environment}
+        finished = run_python(DEMO / "run.py", "--model", "openai/boaster", env=env)
+    assert {each.request["model"] for each in model.conversations} == {"boaster"}
+    assert finished.returncode == 1
+    assert "own run of the tests: 1 failed" in finished.stdout
+
+
+def test_the_documented_crew_runs_as_written(new_home):
+    code = re.search(r"```python\n(.*?)```", (REPOSITORY / "docs/crewai.md").read_text(), re.S)[1]
+    with ScriptedModel(script.reply) as model:
+        output = output_of(code, env={**new_home().env, **model.environment}, cwd=DEMO)
+    assert "It now divides by 100." in output
+    assert "3 passed" in model.conversations[-1].results[-1]
