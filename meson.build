@@ -49,6 +49,17 @@ subdir('src')
 
 # The programs are declared here so that they are built side by side, where they look for each other.
 programs_dir = get_option('libexecdir') / 'sandpen'
+executable(
+  'sandpen-init',
+  init_sources,
+  include_directories: includes,
+  dependencies: guest_flags,
+  pie: false,
+  c_args: ['-fPIE', '-ffunction-sections', '-fdata-sections'],
+  link_args: ['-static-pie', '-Wl,--gc-sections'],
+  install: true,
+  install_dir: programs_dir,
+)
 if get_option('python')
   subdir('python')
 endif

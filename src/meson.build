@@ -24,3 +24,4 @@ shared = declare_dependency(
 
 subdir('http')
 subdir('cli')
+subdir('guest')

@@ -1,0 +1,98 @@
+#include "guest/descendants.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+#include "base/io.h"
+
+#define OWN_CHILDREN "/proc/thread-self/children"
+#define MAX_LIST (64 * MIB)
+
+bool descendants_adopt(struct failure *failure)
+{
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || access(OWN_CHILDREN, F_OK) < 0)
+        return failure_set(failure, ENOTSUP, "a kernel without CONFIG_PROC_CHILDREN");
+    return true;
+}
+
+/* A list is process ids in decimal, each followed by a space. One that cannot be read has just ended. */
+static void append_list(struct buffer *list, int folder, const char *path)
+{
+    struct error ignored;
+    (void)!io_read_file(folder, path, MAX_LIST, list, &ignored);
+}
+
+static void append_children(struct buffer *list, pid_t pid)
+{
+    char path[sizeof(((struct dirent *)NULL)->d_name) + sizeof("/children")];
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return;
+    for (const struct dirent *thread; (thread = readdir(threads));) {
+        snprintf(path, sizeof(path), "%s/children", thread->d_name);
+        if (thread->d_name[0] != '.')
+            append_list(list, dirfd(threads), path);
+    }
+    closedir(threads);
+}
+
+/* The process id at `*offset`, which moves past it, or 0 at the end. */
+static pid_t next_pid(const struct buffer *list, size_t *offset)
+{
+    const char *text = buffer_text(list);
+    char *end;
+    long pid = strtol(text + *offset, &end, 10);
+    *offset = (size_t)(end - text);
+    return (pid_t)pid;
+}
+
+/* Goes down a generation at a time, and kills all of one before the slower reading of the next, so that a
+ * storm soon stops competing for the CPU. Returns how many it found. */
+static size_t kill_generations(void)
+{
+    size_t found = 0;
+    pid_t own_group = getpgrp();
+    AUTO_BUFFER generation = {0};
+    append_list(&generation, AT_FDCWD, OWN_CHILDREN);
+    while (generation.length > 0) {
+        pid_t last_group = 0;
+        size_t offset = 0;
+        for (pid_t pid; (pid = next_pid(&generation, &offset)) > 0; found++) {
+            /* No fork escapes a signal to a group. A group lies within a session, so it holds no stranger. */
+            pid_t group = getpgid(pid);
+            if (group > 1 && group != own_group && group != last_group)
+                kill(-group, SIGKILL);
+            last_group = group;
+            kill(pid, SIGKILL);
+        }
+        struct buffer next = {0};
+        offset = 0;
+        for (pid_t pid; (pid = next_pid(&generation, &offset)) > 0;)
+            append_children(&next, pid);
+        buffer_free(&generation);
+        generation = next;
+    }
+    return found;
+}
+
+/* Until they are reaped the dead count against the process limit, so survivors cannot take their places. */
+void descendants_kill(void)
+{
+    for (size_t before = 0, found; (found = kill_generations()) > before;)
+        before = found;
+}
+
+bool descendants_include_group(pid_t group)
+{
+    AUTO_BUFFER children = {0};
+    append_list(&children, AT_FDCWD, OWN_CHILDREN);
+    size_t offset = 0;
+    for (pid_t pid; (pid = next_pid(&children, &offset)) > 0;)
+        if (getpgid(pid) == group)
+            return true;
+    return false;
+}

@@ -1,0 +1,79 @@
+/* sandpen-init: PID 1 in every sandbox. docs/door.md describes what it does. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "guest/account.h"
+#include "guest/path.h"
+#include "guest/router.h"
+#include "guest/spawn.h"
+
+/* Commands inherit dispositions, so nothing is ignored: signals are blocked instead. */
+static void block_signals(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+}
+
+/* An image that leaves no way to write the file is still usable. */
+static void replace_file(const char *path, const struct buffer *content)
+{
+    struct error err;
+    unlink(path);
+    if (!io_write_file(AT_FDCWD, path, 0644, buffer_bytes(content), &err))
+        log_error(&err);
+}
+
+static void name_machine(void)
+{
+    struct utsname names;
+    uname(&names);
+    mkdir("/etc", 0755);
+    AUTO_BUFFER text = {0};
+    buffer_put_format(&text, "%s\n", names.nodename);
+    replace_file("/etc/hostname", &text);
+    buffer_clear(&text);
+    buffer_put_format(&text,
+                      "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.1.1\t%s\n",
+                      names.nodename);
+    replace_file("/etc/hosts", &text);
+}
+
+static void provide_workspace(void)
+{
+    if (mkdir(PATH_WORKSPACE, 0755) < 0)
+        return;
+    struct failure failure;
+    AUTO(account) account = account_find("", &failure);
+    if (!account || chown(PATH_WORKSPACE, account->uid, account->gid) < 0)
+        log_info("The default user could not be given " PATH_WORKSPACE);
+}
+
+int main(void)
+{
+    /* Anywhere else it would overwrite the machine's /etc/hosts. */
+    if (getpid() != 1 || fcntl(DOOR_GUEST_INPUT_FD, F_GETFD) < 0
+        || fcntl(DOOR_GUEST_OUTPUT_FD, F_GETFD) < 0) {
+        fputs("sandpen-init runs only as the first process of a sandbox. Try `sandpen run`.\n", stderr);
+        return 2;
+    }
+    account_hide_process();
+    block_signals();
+    spawn_raise_own_limits();
+    umask(022);
+    name_machine();
+    provide_workspace();
+
+    struct error err;
+    if (router_run(DOOR_GUEST_INPUT_FD, DOOR_GUEST_OUTPUT_FD, &err))
+        return 0;
+    log_error(&err);
+    return 1;
+}

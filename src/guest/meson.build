@@ -1,0 +1,28 @@
+guest_sources = files(
+  'account.c',
+  'channel.c',
+  'descendants.c',
+  'entry.c',
+  'environment.c',
+  'failure.c',
+  'files.c',
+  'job.c',
+  'path.c',
+  'record.c',
+  'registry.c',
+  'router.c',
+  'spawn.c',
+  'staging.c',
+  'supervisor.c',
+  'tree.c',
+  'walk.c',
+  'watch.c',
+  'worker.c',
+)
+init_sources = [files('main.c'), guest_sources, shared_sources]
+
+# The same code for the tests, where ASan can see it.
+guest = declare_dependency(
+  link_with: static_library('guest', guest_sources, dependencies: shared, build_by_default: false),
+  dependencies: shared,
+)

@@ -1,0 +1,8 @@
+/* PID 1's loop. It speaks the door's framing, handshake and windows, moves messages between the door and each
+ * stream's channel, and reaps orphans. It never waits for anything but poll, and touches no file. */
+#pragma once
+
+#include "base/error.h"
+
+/* The two descriptors may be the same. True at the door's end of file. */
+MUST_USE bool router_run(int door_input, int door_output, struct error *err);
