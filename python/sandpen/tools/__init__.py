@@ -10,6 +10,9 @@ from sandpen.tools._toolbox import Toolbox, check_prefix, check_sandbox
 
 __all__ = ["sandbox_tools"]
 
+# A function cannot tell where its call stood in the model's reply.
+_NO_ORDER = "Calls sent together may run in any order."
+
 
 def sandbox_tools(
     sbx: Sandbox, *, prefix: str = "sandbox", download_to: str | os.PathLike[str] | None = None
@@ -29,7 +32,7 @@ def sandbox_tools(
         toolbox.write_file,
         toolbox.list_files,
     ]
-    return [_function(method, prefix, toolbox.describe(method)) for method in methods]
+    return [_function(method, prefix, toolbox.describe(method, _NO_ORDER)) for method in methods]
 
 
 def _function(method: Callable[..., str], prefix: str, description: str) -> Callable[..., str]:

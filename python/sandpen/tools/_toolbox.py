@@ -135,12 +135,12 @@ class Toolbox:
 
         return self._attempt(list_folder)
 
-    def describe(self, method: Callable[..., str]) -> str:
+    def describe(self, method: Callable[..., str], *notices: str) -> str:
         """What to tell the model about one of the tools above."""
         summary, _, rest = (inspect.getdoc(method) or "").partition("\n")
         if self._outputs and method in (self.exec, self.write_file):
-            summary += f" {Outputs.NOTICE}"
-        return f"{summary}\n{rest}"
+            notices += (Outputs.NOTICE,)
+        return f"{' '.join([summary, *notices])}\n{rest}"
 
     def _collect(self, sandbox: Sandbox) -> str:
         return self._outputs.collect(sandbox) if self._outputs else ""
