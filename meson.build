@@ -63,5 +63,12 @@ executable(
 if get_option('python')
   subdir('python')
 endif
+executable(
+  'sandpen-launcher',
+  'src/launcher/main.c',
+  dependencies: launcher,
+  install: true,
+  install_dir: programs_dir,
+)
 
 subdir('tests')

@@ -25,3 +25,4 @@ shared = declare_dependency(
 subdir('http')
 subdir('cli')
 subdir('guest')
+subdir('launcher')

@@ -1,0 +1,29 @@
+/* A sandbox's ceilings on CPU, memory and processes, and what it has used. Each controller is taken from
+ * whichever hierarchy has it, of version 1 or 2. Groups are <hierarchy>/sandpen-<state folder>/<id>. */
+#pragma once
+
+#include "wire/launch.h"
+
+/* Finds the controllers, fails if one is missing, and makes the parent groups. */
+MUST_USE bool cgroup_prepare(struct error *err);
+/* Removes every group of this state folder, parents included. None may be in use. */
+void cgroup_sweep(void);
+
+/* The ways into a new group. -1 where there is none. */
+struct cgroup_entrance {
+    int unified; /* For process_fork. */
+    int tasks[4];
+};
+
+/* After a failure, call cgroup_remove. */
+MUST_USE bool cgroup_create(const struct launch_request *sandbox, struct error *err);
+/* Close the entrance whether or not this succeeds. */
+MUST_USE bool cgroup_open_entrance(uint64_t id, struct cgroup_entrance *entrance, struct error *err);
+/* Called by the new process, which has one thread. */
+MUST_USE bool cgroup_enter(const struct cgroup_entrance *entrance, struct error *err);
+void cgroup_close_entrance(struct cgroup_entrance *entrance);
+
+/* Fills in all but the disk's figures. */
+MUST_USE bool cgroup_usage(uint64_t id, struct launch_usage *usage, struct error *err);
+/* The group's processes must have been killed. A group that is not there is fine. */
+void cgroup_remove(uint64_t id);

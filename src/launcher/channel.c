@@ -1,0 +1,28 @@
+#include "launcher/channel.h"
+
+#include "base/clock.h"
+#include "base/socket.h"
+
+#define PATIENCE_MS (2 * CLOCK_SECOND)
+
+static bool send_reply(int channel, const struct launch_reply *reply, const int *fds, size_t fd_count)
+{
+    AUTO_BUFFER message = {0};
+    launch_put_reply(&message, reply);
+    return socket_send(channel, buffer_bytes(&message), fds, fd_count, clock_after(PATIENCE_MS));
+}
+
+bool channel_reply(int channel, const struct launch_reply *reply)
+{
+    return send_reply(channel, reply, NULL, 0);
+}
+
+bool channel_reply_door(int channel, const int door[2], bool fresh)
+{
+    return send_reply(channel, &(struct launch_reply){.type = REPLY_DOOR, .fresh = fresh}, door, 2);
+}
+
+void channel_reply_error(int channel, const struct error *err)
+{
+    channel_reply(channel, &(struct launch_reply){.type = REPLY_ERROR, .error = *err});
+}

@@ -1,0 +1,10 @@
+/* Replies on a request's channel. A server that has gone or does not read is no error of the launcher's: the
+ * reply is dropped, and the next server asks again. */
+#pragma once
+
+#include "wire/launch.h"
+
+/* Whether the reply was sent. */
+bool channel_reply(int channel, const struct launch_reply *reply);
+bool channel_reply_door(int channel, const int door[2], bool fresh);
+void channel_reply_error(int channel, const struct error *err);

@@ -1,0 +1,137 @@
+/* The keeper's side of a container.
+ *
+ * The first process is forked early, because the root file system is id-mapped through its user namespace. It
+ * waits while the keeper gives it ids and assembles that root, then confines itself (jail.c) and becomes
+ * sandpen-init. The socket between the two carries a word to go on, and an error back; exec closes it. */
+#include "launcher/container/container.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/statvfs.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/memory.h"
+#include "launcher/cgroup.h"
+#include "launcher/container/facade.h"
+#include "launcher/container/filter.h"
+#include "launcher/container/jail.h"
+#include "launcher/container/stage.h"
+#include "launcher/process.h"
+#include "wire/frame.h"
+
+/* The mount and cgroup namespaces come later, once there is something to see in them. */
+#define FIRST_NAMESPACES (CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
+#define START_PATIENCE_MS (30 * CLOCK_SECOND)
+
+static bool prepare(struct error *err)
+{
+    return filter_compile(err) && facade_prepare(err);
+}
+
+/* Pipes, because a checkpoint can be restored onto new ones. */
+static bool make_pipe(int *read_end, int *write_end, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "making the door");
+    *read_end = ends[0];
+    *write_end = ends[1];
+    /* Only for speed, so a refusal does not matter. */
+    fcntl(ends[0], F_SETPIPE_SZ, DOOR_WINDOW);
+    return true;
+}
+
+static pid_t fork_jail(struct machine *machine, struct jail *jail, struct error *err)
+{
+    if (!make_pipe(&machine->door[0], &jail->door_output, err)
+        || !make_pipe(&jail->door_input, &machine->door[1], err))
+        return -1;
+    pid_t pid = process_fork(FIRST_NAMESPACES, jail->cgroup.unified, &machine->process);
+    if (pid == 0)
+        jail_run(machine, jail);
+    if (pid < 0) {
+        error_fill_errno(err, "making the sandbox's namespaces");
+        error_fill_hint(err, "Check that the sysctls user.max_*_namespaces allow them.");
+    }
+    return pid;
+}
+
+/* Takes `keeper_socket`. */
+static pid_t start_process(struct machine *machine, int keeper_socket, struct error *err)
+{
+    struct jail jail = {.keeper = keeper_socket, .door_input = -1, .door_output = -1};
+    pid_t pid = -1;
+    if (cgroup_open_entrance(machine->request.id, &jail.cgroup, err)) {
+        /* What a user namespace uses of inotify, queued signals, message queues and locked memory also counts
+         * against its maker. Were that root, one sandbox could use up the host's share and every other's. */
+        ids_act_as(machine->ids.first);
+        pid = fork_jail(machine, &jail, err);
+        ids_act_as(0);
+    }
+    cgroup_close_entrance(&jail.cgroup);
+    fd_close(&jail.keeper);
+    fd_close(&jail.door_input);
+    fd_close(&jail.door_output);
+    return pid;
+}
+
+static bool equip_process(struct machine *machine, pid_t pid, struct error *err)
+{
+    AUTO_FREE char *path = memory_format("/proc/%d", pid);
+    AUTO_FD process = open(path, O_PATH | O_CLOEXEC);
+    AUTO_FD user_namespace = process < 0 ? -1 : openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
+    if (user_namespace < 0)
+        return error_errno(err, "opening the sandbox's user namespace");
+    /* A sandbox must not inherit a service's protection from the OOM killer. EACCES means that it has none.
+     */
+    return (io_write_setting(process, "oom_score_adj", err, "0") || errno == EACCES)
+           && io_write_setting(process, "uid_map", err, "0 %u %u", machine->ids.first, IDS_PER_RANGE)
+           && io_write_setting(process, "gid_map", err, "0 %u %u", machine->ids.first, IDS_PER_RANGE)
+           && stage_assemble(machine, user_namespace, err);
+}
+
+static bool await_exec(int jail_socket, struct error *err)
+{
+    /* If this is not delivered, the process has already failed, and said why. */
+    send(jail_socket, "g", 1, MSG_NOSIGNAL);
+    if (!io_wait(jail_socket, POLLIN, clock_after(START_PATIENCE_MS)))
+        return error_set(err, ERROR_TIMEOUT, "the sandbox's first process did not start");
+    ssize_t length = recv(jail_socket, err, sizeof(*err), 0);
+    if (length < 0 && errno == ECONNRESET)
+        length = recv(jail_socket, err, sizeof(*err), 0);
+    return length == 0 || (length < 0 && error_errno(err, "waiting for the sandbox's first process"));
+}
+
+static bool start(struct machine *machine, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, "making a socket");
+    AUTO_FD jail_socket = ends[0];
+    pid_t pid = start_process(machine, ends[1], err);
+    if (pid < 0)
+        return false;
+    if (!io_set_nonblocking(machine->door[0]) || !io_set_nonblocking(machine->door[1]))
+        return error_errno(err, "making the door");
+    return equip_process(machine, pid, err) && await_exec(jail_socket, err);
+}
+
+static bool usage(const struct machine *machine, struct launch_usage *figures, struct error *err)
+{
+    struct statvfs disk;
+    if (fstatvfs(machine->disk_mount, &disk) < 0)
+        return error_errno(err, "measuring the disk");
+    figures->disk_bytes = (disk.f_blocks - disk.f_bfree) * disk.f_frsize;
+    /* A disk that can take no more files is full too. */
+    figures->disk_free_bytes = disk.f_favail > 0 ? disk.f_bavail * disk.f_frsize : 0;
+    return cgroup_usage(machine->request.id, figures, err);
+}
+
+const struct isolation container_isolation = {
+    .prepare = prepare,
+    .start = start,
+    .usage = usage,
+    .destroy = stage_dismantle,
+};

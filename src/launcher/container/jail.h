@@ -1,0 +1,15 @@
+/* A container's first process, from its fork to the moment it becomes sandpen-init. */
+#pragma once
+
+#include "launcher/cgroup.h"
+#include "launcher/isolation.h"
+
+struct jail {
+    int keeper;
+    int door_input;
+    int door_output;
+    struct cgroup_entrance cgroup;
+};
+
+/* Waits for a byte from the keeper before it needs ids or the stage. On failure it sends a struct error. */
+_Noreturn void jail_run(const struct machine *machine, const struct jail *jail);

@@ -1,0 +1,126 @@
+#include "launcher/container/stage.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/io.h"
+#include "launcher/image.h"
+#include "launcher/loop.h"
+
+/* From linux/ext4.h, which older systems lack. */
+#define EXT4_IOC_SHUTDOWN _IOR('X', 125, uint32_t)
+#define EXT4_GOING_FLAGS_NOLOGFLUSH 2U
+
+/* The layers' paths are relative because the sandbox can read them in its mountinfo. Without `redirect_dir`
+ * an image's folders cannot be renamed; without `xino` files seem to be on several devices; without
+ * `volatile` unmounting waits for the disk. The rest are named because their defaults differ between kernels.
+ */
+#define OVERLAY_OPTIONS \
+    "lowerdir=image,upperdir=disk/upper,workdir=disk/work,redirect_dir=on,xino=on,volatile,index=off," \
+    "metacopy=off"
+
+const struct stage_device stage_devices[] = {
+    {"null", 1, 3},    {"zero", 1, 5}, {"full", 1, 7}, {"random", 1, 8},
+    {"urandom", 1, 9}, {"tty", 5, 0},  {NULL},
+};
+
+static bool make_stage(struct error *err)
+{
+    if (mount("tmpfs", STAGE, "tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755,size=4k") < 0 || chdir(STAGE) < 0
+        || mkdir("image", 0700) < 0 || mkdir("disk", 0700) < 0 || mkdir("root", 0700) < 0)
+        return error_errno(err, "mounting a tmpfs on " STAGE);
+    for (const struct stage_device *device = stage_devices; device->name; device++)
+        if (mknod(device->name, S_IFCHR, makedev(device->major, device->minor)) < 0
+            || chmod(device->name, 0666) < 0)
+            return error_errno(err, "making the device %s", device->name);
+    return true;
+}
+
+/* A mount that is attached nowhere yet, or -1 with errno. */
+static int mount_ext4(const char *device)
+{
+    /* `discard` gives deleted files' room back to the host. `nobarrier`: nothing has to survive a power cut.
+     */
+    static const char *const flags[] = {"discard", "nobarrier", "noinit_itable", "no_prefetch_block_bitmaps"};
+    AUTO_FD context = fsopen("ext4", FSOPEN_CLOEXEC);
+    if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", device, 0) < 0
+        || fsconfig(context, FSCONFIG_SET_STRING, "errors", "remount-ro", 0) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT(flags); i++)
+        if (fsconfig(context, FSCONFIG_SET_FLAG, flags[i], NULL, 0) < 0)
+            return -1;
+    if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return -1;
+    return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NODEV);
+}
+
+static bool attach_layer(int layer, const char *name, uint64_t flags, int user_namespace, struct error *err)
+{
+    struct mount_attr attributes = {
+        .attr_set = MOUNT_ATTR_IDMAP | flags,
+        .propagation = MS_PRIVATE,
+        .userns_fd = (unsigned)user_namespace,
+    };
+    if (mount_setattr(layer, "", AT_EMPTY_PATH, &attributes, sizeof(attributes)) < 0) {
+        error_fill(err, ERROR_ISOLATION_UNAVAILABLE, "id-mapping the sandbox's %s: %m", name);
+        return error_hint(err, "Keep the state folder on ext4, XFS or Btrfs.");
+    }
+    return move_mount(layer, "", AT_FDCWD, name, MOVE_MOUNT_F_EMPTY_PATH) == 0
+           || error_errno(err, "attaching the sandbox's %s", name);
+}
+
+static bool attach_disk(struct machine *machine, int user_namespace, struct error *err)
+{
+    struct loop loop;
+    if (!loop_attach(machine->disk_file, machine->ids.number, &loop, err))
+        return false;
+    AUTO_FD disk = mount_ext4(loop.path);
+    fd_close(&loop.fd);
+    if (disk < 0 || (machine->disk_mount = openat(disk, ".", O_RDONLY | O_CLOEXEC)) < 0)
+        return error_errno(err, "mounting the sandbox's disk");
+    return io_make_folder(disk, "upper", 0755, err) && io_make_folder(disk, "work", 0700, err)
+           && attach_layer(disk, "disk", 0, user_namespace, err);
+}
+
+static bool mount_overlay(const struct machine *machine, struct error *err)
+{
+    /* The overlay writes with its mounter's ids. If the upper layer cannot map them, it is silently
+     * read-only. */
+    ids_act_as(machine->ids.first);
+    bool mounted = mount("overlay", "root", "overlay", MS_NODEV, OVERLAY_OPTIONS) == 0
+                   || error_errno(err, "mounting the sandbox's root");
+    ids_act_as(0);
+    return mounted || error_hint(err, "Sandpen needs Linux 5.19 or later, with overlayfs.");
+}
+
+bool stage_assemble(struct machine *machine, int user_namespace, struct error *err)
+{
+    AUTO_FREE char *path = image_root_path(machine->request.image);
+    AUTO_FD image = open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    if (image < 0)
+        return error_set(err, errno == ENOENT ? ERROR_NOT_FOUND : ERROR_INTERNAL, "opening %s: %m", path);
+    AUTO_FD home = open(".", O_PATH | O_CLOEXEC);
+    if (home < 0)
+        return error_errno(err, "opening the state folder");
+
+    bool assembled =
+        make_stage(err)
+        && attach_layer(image, "image", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV, user_namespace, err)
+        && attach_disk(machine, user_namespace, err) && mount_overlay(machine, err);
+    /* The keeper goes on to remove files by relative paths. */
+    if (fchdir(home) < 0)
+        abort();
+    return assembled;
+}
+
+void stage_dismantle(struct machine *machine)
+{
+    if (machine->disk_mount < 0)
+        return;
+    ioctl(machine->disk_mount, EXT4_IOC_SHUTDOWN, &(uint32_t){EXT4_GOING_FLAGS_NOLOGFLUSH});
+    umount2(STAGE, MNT_DETACH);
+    fd_close(&machine->disk_mount);
+}

@@ -1,0 +1,26 @@
+/* The mounts that only the host's root can make. They are put together on a tmpfs in the keeper's own mount
+ * namespace, for the sandbox's first process to take:
+ *
+ *     STAGE/root       an overlay of the image and the sandbox's disk
+ *     STAGE/null ...   device nodes, so that no inode is shared with the host's /dev
+ *
+ * Both layers are id-mapped, so on disk they hold the ids that the sandbox sees, whichever range it has. */
+#pragma once
+
+#include "launcher/isolation.h"
+
+#define STAGE IDS_FOLDER
+
+struct stage_device {
+    const char *name;
+    unsigned major;
+    unsigned minor;
+};
+
+/* Ends with a NULL name. */
+extern const struct stage_device stage_devices[];
+
+/* Sets the machine's `disk_mount`. */
+MUST_USE bool stage_assemble(struct machine *machine, int user_namespace, struct error *err);
+/* Throws away whatever has not been written to the disk yet. */
+void stage_dismantle(struct machine *machine);

@@ -1,0 +1,126 @@
+#include "launcher/disk.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
+
+#include "base/id.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "launcher/folder.h"
+#include "launcher/process.h"
+
+/* Part of a template's name. Raise it when the options of `format` change. */
+#define TEMPLATE_VERSION 1
+#define MAX_TEMPLATES 64
+
+static char *disk_path(uint64_t id)
+{
+    return memory_format("disks/%s.ext4", id_text("", id).text);
+}
+
+static void empty_folder(const char *path)
+{
+    AUTO_DIR folder = opendir(path);
+    for (const char *name; (name = folder_next(folder));)
+        if (unlinkat(dirfd(folder), name, 0) < 0 && errno != ENOENT)
+            log_info("could not remove %s/%s: %m", path, name);
+}
+
+void disk_sweep(void)
+{
+    empty_folder("disks");
+}
+
+bool disk_prepare(struct error *err)
+{
+    if (!folder_make_trusted("disks", err) || !folder_make_trusted("templates", err))
+        return false;
+    disk_sweep();
+    return true;
+}
+
+/* A disk dies with its sandbox, so it has no journal and no spare superblocks. Every feature is named,
+ * because the defaults differ between hosts. */
+static bool format(const char *path, struct error *err)
+{
+    const char *features = "none,dir_index,dir_nlink,ext_attr,extent,extra_isize,filetype,flex_bg,huge_file,"
+                           "large_file,sparse_super,sparse_super2,uninit_bg";
+    const char *const argv[] = {
+        "mkfs.ext4",         "-qF", "-b4096", "-I256", "-i8192", "-m0", "-O", features,
+        "-Enum_backup_sb=0", path,  NULL,
+    };
+    return process_run(argv, NULL, NULL, err)
+           || error_hint(
+               err, "Sandpen needs mkfs.ext4, from the e2fsprogs package, and room in its state folder.");
+}
+
+/* Templates are only a cache, and clients choose the sizes. */
+static void bound_templates(void)
+{
+    AUTO_DIR folder = opendir("templates");
+    size_t count = 0;
+    while (folder_next(folder))
+        count++;
+    if (count >= MAX_TEMPLATES)
+        empty_folder("templates");
+}
+
+/* It is made under the name of the disk that needs it, so that whatever removes that disk removes half a
+ * template too. */
+static int make_template(const char *path, const char *draft, off_t size, struct error *err)
+{
+    AUTO_FD fd = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || ftruncate(fd, size) < 0) {
+        error_fill_errno(err, "making %s", draft);
+        return -1;
+    }
+    if (!format(draft, err))
+        return -1;
+    bound_templates();
+    if (fsync(fd) < 0 || rename(draft, path) < 0) {
+        error_fill_errno(err, "saving %s", path);
+        return -1;
+    }
+    return TAKE_FD(fd);
+}
+
+/* Fails with errno. */
+static bool copy_sparse(int from, int to, off_t size)
+{
+    off_t at = 0;
+    while ((at = lseek(from, at, SEEK_DATA)) >= 0) {
+        off_t end = lseek(from, at, SEEK_HOLE);
+        if (end < 0 || lseek(to, at, SEEK_SET) < 0)
+            return false;
+        while (at < end)
+            if (sendfile(to, from, &at, (size_t)(end - at)) <= 0)
+                return false;
+    }
+    return errno == ENXIO && ftruncate(to, size) == 0;
+}
+
+int disk_create(uint64_t id, uint32_t size_mib, struct error *err)
+{
+    off_t size = (off_t)(size_mib * MIB);
+    AUTO_FREE char *path = disk_path(id);
+    AUTO_FREE char *template_path = memory_format("templates/%u.v%d.ext4", size_mib, TEMPLATE_VERSION);
+    AUTO_FD template = open(template_path, O_RDONLY | O_CLOEXEC);
+    if (template <0 && (template = make_template(template_path, path, size, err)) < 0)
+        return -1;
+
+    AUTO_FD fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || !copy_sparse(template, fd, size)) {
+        error_fill(err, errno == ENOSPC ? ERROR_NO_CAPACITY : ERROR_INTERNAL, "making %s: %m", path);
+        return -1;
+    }
+    return TAKE_FD(fd);
+}
+
+void disk_remove(uint64_t id)
+{
+    AUTO_FREE char *path = disk_path(id);
+    if (unlink(path) < 0 && errno != ENOENT)
+        log_info("could not remove %s: %m", path);
+}

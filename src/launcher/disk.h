@@ -1,0 +1,14 @@
+/* The files that hold sandboxes' disks: disks/<id>.ext4, sparse, copied from an empty file system that is
+ * made once for each size and kept in templates/. */
+#pragma once
+
+#include "base/error.h"
+
+/* Makes the folders, and removes what an earlier launcher left. */
+MUST_USE bool disk_prepare(struct error *err);
+/* Removes every disk. None may be in use. */
+void disk_sweep(void);
+/* The new file, open for reading and writing. After a failure, call disk_remove. */
+int disk_create(uint64_t id, uint32_t size_mib, struct error *err);
+/* A disk that is not there is fine. */
+void disk_remove(uint64_t id);

@@ -1,0 +1,48 @@
+#include "launcher/folder.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/text.h"
+
+bool folder_check_trusted(const char *path, struct error *err)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return error_errno(err, "looking at %s", path);
+    if (S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH)))
+        return true;
+    AUTO_FREE char *full = realpath(path, NULL);
+    error_fill(err, ERROR_SETUP_REQUIRED, "%s must be a folder that only root can change",
+               full ? full : path);
+    return error_hint(err, "Use `chown root` and `chmod go-w` on it, or choose another state folder.");
+}
+
+bool folder_make_trusted(const char *path, struct error *err)
+{
+    return io_make_folder(AT_FDCWD, path, 0700, err) && folder_check_trusted(path, err);
+}
+
+const char *folder_next(DIR *folder)
+{
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+            return entry->d_name;
+    return NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+bool folder_remove_tree(const char *path, struct error *err)
+{
+    if (nftw(path, remove_entry, 32, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0 && errno != ENOENT)
+        return error_errno(err, "removing %s", path);
+    return true;
+}

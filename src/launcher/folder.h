@@ -1,0 +1,23 @@
+/* Folders that the launcher relies on. Relative paths are in the state folder, its working folder. */
+#pragma once
+
+#include <dirent.h>
+
+#include "base/error.h"
+
+#define AUTO_DIR __attribute__((cleanup(folder_close))) DIR *
+
+static inline void folder_close(DIR **folder)
+{
+    if (*folder)
+        closedir(*folder);
+}
+
+/* Refuses a folder that anyone but this user could change. */
+MUST_USE bool folder_check_trusted(const char *path, struct error *err);
+/* Makes a private folder if there is none, and checks it. */
+MUST_USE bool folder_make_trusted(const char *path, struct error *err);
+/* The next name other than "." and "..". NULL at the end, or if `folder` is NULL. */
+const char *folder_next(DIR *folder);
+/* Follows no link and crosses no mount. A tree that is not there is fine. */
+MUST_USE bool folder_remove_tree(const char *path, struct error *err);

@@ -1,0 +1,50 @@
+#include "launcher/ids.h"
+
+#include <fcntl.h>
+#include <linux/securebits.h>
+#include <sys/prctl.h>
+
+#include "base/io.h"
+#include "launcher/folder.h"
+#include "wire/launch.h"
+
+static bool become(uint32_t id)
+{
+    return prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) == 0 && setresgid(id, id, 0) == 0
+           && setresuid(id, id, 0) == 0 && (id != 0 || prctl(PR_SET_SECUREBITS, 0) == 0);
+}
+
+bool ids_prepare(struct error *err)
+{
+    if (!become(LAUNCH_SERVER_ID + (IDS_RANGES * IDS_PER_RANGE) - 1) || !become(0)) {
+        error_fill_errno(err, "taking a sandbox's user id");
+        return error_hint(err, "Run Sandpen as the machine's own root, or in a privileged container.");
+    }
+    return folder_make_trusted(IDS_FOLDER, err);
+}
+
+bool ids_claim(struct ids *ids, struct error *err)
+{
+    AUTO_FD fd = open(IDS_FOLDER "/ids.lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_errno(err, "opening " IDS_FOLDER "/ids.lock");
+    for (unsigned number = 1; number < IDS_RANGES; number++) {
+        struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = number, .l_len = 1};
+        if (fcntl(fd, F_OFD_SETLK, &lock) == 0) {
+            *ids = (struct ids){number, LAUNCH_SERVER_ID + (number * IDS_PER_RANGE)};
+            (void)TAKE_FD(fd);
+            return true;
+        }
+        if (errno != EAGAIN)
+            return error_errno(err, "locking " IDS_FOLDER "/ids.lock");
+    }
+    error_fill(err, ERROR_NO_CAPACITY, "this machine already runs %u sandboxes, the most it can",
+               IDS_RANGES - 1);
+    return error_hint(err, "Stop some sandboxes.");
+}
+
+void ids_act_as(uint32_t id)
+{
+    if (!become(id))
+        abort();
+}

@@ -1,0 +1,23 @@
+/* Ranges of host user and group ids. No two sandboxes on a machine share one, whatever their state folders.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#define IDS_FOLDER "/run/sandpen"
+#define IDS_PER_RANGE 65536U
+/* Range 0 is the server's. The last ends at 0x7FFDFFFF, below ids that systemd keeps for itself. */
+#define IDS_RANGES 4094U
+
+struct ids {
+    unsigned number; /* Low, and unique on this machine while the range is held. */
+    uint32_t first;
+};
+
+MUST_USE bool ids_prepare(struct error *err);
+/* Takes the lowest free range, and holds it until this process exits. */
+MUST_USE bool ids_claim(struct ids *ids, struct error *err);
+/* Changes this process's user and group, keeping its capabilities, so that the kernel gives `id` what it
+ * makes and counts it against that user's quotas. 0 changes back. It cannot fail for root, so failure aborts.
+ */
+void ids_act_as(uint32_t id);

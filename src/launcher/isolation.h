@@ -1,0 +1,35 @@
+/* The kinds of isolation, behind one table. Nothing above it asks which kind it has. */
+#pragma once
+
+#include "launcher/ids.h"
+#include "wire/launch.h"
+
+/* A sandbox, as the process that keeps it sees it. A keeper has only one. */
+struct machine {
+    /* Given to `start`. By then the sandbox's cgroup exists, with its ceilings set. */
+    struct launch_request request;
+    struct ids ids;
+    int disk_file;
+
+    /* Filled in by `start`. -1 until then. */
+    int process;    /* A pidfd of the child whose end is the sandbox's end. */
+    int door[2];    /* The host's ends, non-blocking: to read, to write. */
+    int disk_mount; /* For kinds whose disk the host mounts. */
+};
+
+struct isolation {
+    /* Once, in the launcher: makes what every sandbox of the kind shares. */
+    bool (*prepare)(struct error *err);
+    /* Runs sandpen-init, inside the cgroup. */
+    bool (*start)(struct machine *machine, struct error *err);
+    bool (*usage)(const struct machine *machine, struct launch_usage *usage, struct error *err);
+    /* Releases what `start` made, even if that failed. The keeper has ended the process. */
+    void (*destroy)(struct machine *machine);
+};
+
+const struct isolation *isolation_of(enum isolation_kind kind);
+
+/* Once, in the launcher: loads sandpen-init, and prepares every kind. */
+MUST_USE bool isolation_prepare(struct error *err);
+/* A sealed copy of sandpen-init in memory. A sandbox that reached the file itself could change it. */
+int isolation_guest_program(void);

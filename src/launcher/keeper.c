@@ -1,0 +1,237 @@
+#include "launcher/keeper.h"
+
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/id.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "base/socket.h"
+#include "launcher/cgroup.h"
+#include "launcher/channel.h"
+#include "launcher/disk.h"
+#include "launcher/isolation.h"
+#include "launcher/process.h"
+
+struct keeper {
+    const struct isolation *isolation;
+    struct machine machine;
+    int channel; /* -1 while no server is attached. */
+    int control;
+    int signals;
+    int lease;
+    bool door_given;
+    bool ended;
+    enum launch_ending ending;
+};
+
+static void end(struct keeper *keeper, enum launch_ending ending)
+{
+    keeper->ended = true;
+    keeper->ending = ending;
+}
+
+/* A timer on the wall clock, so that a lease also runs out while the host is suspended. */
+static bool set_lease(struct keeper *keeper, int64_t expires_at, struct error *err)
+{
+    struct itimerspec timer = {
+        .it_value = {
+            .tv_sec = (expires_at / CLOCK_SECOND) + (LAUNCH_LEASE_GRACE_MS / CLOCK_SECOND),
+            .tv_nsec = expires_at % CLOCK_SECOND * 1000000,
+        }};
+    return timerfd_settime(keeper->lease, TFD_TIMER_ABSTIME, &timer, NULL) == 0
+           || error_errno(err, "setting the lease");
+}
+
+static bool answer_usage(struct keeper *keeper, const struct launch_request *request, struct error *err)
+{
+    (void)request;
+    struct launch_reply reply = {.type = REPLY_USAGE};
+    if (!keeper->isolation->usage(&keeper->machine, &reply.usage, err))
+        return false;
+    channel_reply(keeper->channel, &reply);
+    return true;
+}
+
+static bool answer_lease(struct keeper *keeper, const struct launch_request *request, struct error *err)
+{
+    if (!set_lease(keeper, request->expires_at, err))
+        return false;
+    channel_reply(keeper->channel, &(struct launch_reply){.type = REPLY_DONE});
+    return true;
+}
+
+static bool answer_stop(struct keeper *keeper, const struct launch_request *request, struct error *err)
+{
+    (void)request, (void)err;
+    end(keeper, ENDING_REQUESTED);
+    return true;
+}
+
+static const struct {
+    enum launch_request_type type;
+    bool (*answer)(struct keeper *keeper, const struct launch_request *request, struct error *err);
+} requests[] = {
+    {KEEPER_USAGE, answer_usage},
+    {KEEPER_LEASE, answer_lease},
+    {KEEPER_STOP, answer_stop},
+};
+
+static bool answer(struct keeper *keeper, struct bytes message, struct error *err)
+{
+    struct launch_request request;
+    if (!launch_get_request(message, &request, err))
+        return false;
+    for (size_t i = 0; i < COUNT(requests); i++)
+        if (requests[i].type == request.type)
+            return requests[i].answer(keeper, &request, err);
+    return error_set(err, ERROR_INVALID_REQUEST, "this sandbox's keeper does not know request %u",
+                     request.type);
+}
+
+static void read_request(struct keeper *keeper)
+{
+    struct error err;
+    AUTO_BUFFER message = {0};
+    if (!socket_receive(keeper->channel, &message, LAUNCH_MAX_MESSAGE, NULL, 0))
+        fd_close(&keeper->channel);
+    else if (!answer(keeper, buffer_bytes(&message), &err))
+        channel_reply_error(keeper->channel, &err);
+}
+
+static void give_door(struct keeper *keeper)
+{
+    if (channel_reply_door(keeper->channel, keeper->machine.door, !keeper->door_given))
+        keeper->door_given = true;
+}
+
+/* The channel of the next LAUNCH_ADOPT, or -1. */
+static int receive_channel(const struct keeper *keeper)
+{
+    AUTO_BUFFER message = {0};
+    int fds[SOCKET_MAX_FDS];
+    return socket_receive(keeper->control, &message, 1, fds, 0) ? fds[0] : -1;
+}
+
+static void adopt(struct keeper *keeper)
+{
+    fd_close(&keeper->channel);
+    keeper->channel = receive_channel(keeper);
+    if (keeper->channel >= 0)
+        give_door(keeper);
+    else
+        end(keeper, ENDING_LAUNCHER_STOPPED);
+}
+
+static void keep(struct keeper *keeper)
+{
+    enum {
+        SIGNALS,
+        PROCESS,
+        CONTROL,
+        CHANNEL,
+        LEASE
+    };
+    while (!keeper->ended) {
+        struct pollfd fds[] = {
+            [SIGNALS] = {keeper->signals, POLLIN}, [PROCESS] = {keeper->machine.process, POLLIN},
+            [CONTROL] = {keeper->control, POLLIN}, [CHANNEL] = {keeper->channel, POLLIN},
+            [LEASE] = {keeper->lease, POLLIN},
+        };
+        if (io_poll(fds, COUNT(fds), CLOCK_NEVER) < 0 || fds[PROCESS].revents)
+            end(keeper, ENDING_CRASHED);
+        else if (fds[SIGNALS].revents)
+            end(keeper, ENDING_LAUNCHER_STOPPED);
+        else if (fds[LEASE].revents)
+            end(keeper, ENDING_LEASE);
+        else if (fds[CONTROL].revents)
+            adopt(keeper);
+        else
+            read_request(keeper);
+    }
+}
+
+static bool start(struct keeper *keeper, struct error *err)
+{
+    struct machine *machine = &keeper->machine;
+    keeper->signals = process_catch_signals((const int[]){SIGTERM, 0}, err);
+    if (keeper->signals < 0)
+        return false;
+    keeper->lease = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC);
+    if (!set_lease(keeper, machine->request.expires_at, err) || !ids_claim(&machine->ids, err)
+        || !cgroup_create(&machine->request, err))
+        return false;
+    machine->disk_file = disk_create(machine->request.id, machine->request.disk_mib, err);
+    return machine->disk_file >= 0 && keeper->isolation->start(machine, err);
+}
+
+/* Returns once every process of the sandbox has gone, with how the first of them ended. */
+static siginfo_t end_process(int process)
+{
+    siginfo_t info = {0};
+    if (process >= 0) {
+        pidfd_send_signal(process, SIGKILL, NULL, 0);
+        waitid(P_PIDFD, (id_t)process, &info, WEXITED);
+    }
+    return info;
+}
+
+static struct launch_reply last_word(const struct keeper *keeper, const siginfo_t *info)
+{
+    struct error err;
+    struct launch_reply reply = {.type = REPLY_ENDED, .ending = (uint8_t)keeper->ending};
+    if (!keeper->isolation->usage(&keeper->machine, &reply.usage, &err))
+        log_error(&err);
+    if (keeper->ending != ENDING_CRASHED)
+        return reply;
+    if (info->si_code == CLD_KILLED && info->si_status == SIGKILL && reply.usage.memory_kills > 0)
+        reply.ending = ENDING_OUT_OF_MEMORY;
+    log_info("%s ended by itself, with %s %d", id_text(ID_SANDBOX, keeper->machine.request.id).text,
+             info->si_code == CLD_EXITED ? "exit code" : "signal", info->si_status);
+    return reply;
+}
+
+/* From here on the launcher knows that the sandbox is gone, and answers for it. */
+static void refuse_adoptions(struct keeper *keeper)
+{
+    struct error err;
+    error_fill(&err, ERROR_NOT_FOUND, "the sandbox has ended");
+    shutdown(keeper->control, SHUT_RDWR);
+    for (int channel; (channel = receive_channel(keeper)) >= 0; close(channel))
+        channel_reply_error(channel, &err);
+}
+
+void keeper_remove_remains(uint64_t id)
+{
+    cgroup_remove(id);
+    disk_remove(id);
+}
+
+void keeper_run(const struct launch_request *request, int channel, int control)
+{
+    struct keeper keeper = {
+        .isolation = isolation_of(request->isolation),
+        .machine = {.request = *request, .disk_file = -1, .process = -1, .door = {-1, -1}, .disk_mount = -1},
+        .channel = channel,
+        .control = control,
+    };
+    struct launch_reply reply = {.type = REPLY_ERROR};
+    bool started = start(&keeper, &reply.error);
+    if (started) {
+        give_door(&keeper);
+        keep(&keeper);
+    }
+    siginfo_t info = end_process(keeper.machine.process);
+    if (started)
+        reply = last_word(&keeper, &info);
+
+    keeper.isolation->destroy(&keeper.machine);
+    keeper_remove_remains(request->id);
+    fd_close(&keeper.machine.disk_file);
+    refuse_adoptions(&keeper);
+    channel_reply(keeper.channel, &reply);
+}

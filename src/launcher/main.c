@@ -1,0 +1,135 @@
+/* sandpen-launcher HOME: the only part of Sandpen that stays root.
+ *
+ * The command exits with 0 once a detached launcher is listening in HOME. That launcher is the first process
+ * of a PID namespace, so however it ends, the kernel ends every sandbox with it. */
+#include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "launcher/cgroup.h"
+#include "launcher/disk.h"
+#include "launcher/folder.h"
+#include "launcher/ids.h"
+#include "launcher/image.h"
+#include "launcher/isolation.h"
+#include "launcher/job.h"
+#include "launcher/loop.h"
+#include "launcher/process.h"
+#include "launcher/service.h"
+
+#define PID_FILE "launcher.pid"
+#define LOCK_PATIENCE_MS (20 * CLOCK_SECOND)
+
+/* Undoes what the launcher may have inherited. The environment stays, because it names the mirrors that image
+ * builds use; sandboxes get none of it. */
+static bool settle(const char *home, struct error *err)
+{
+    if (geteuid() != 0)
+        return error_set(err, ERROR_SETUP_REQUIRED, "the launcher must be run as root");
+    io_close_others(NULL, 0);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return error_errno(err, "opening /dev/null");
+    process_reset_signals();
+    signal(SIGPIPE, SIG_IGN);
+    umask(022);
+
+    const char *inherited = getenv("PATH");
+    AUTO_FREE char *path = memory_format("/usr/sbin:/usr/bin:/sbin:/bin%s%s",
+                                         inherited && *inherited ? ":" : "", inherited ? inherited : "");
+    struct rlimit files;
+    if (setenv("PATH", path, 1) < 0 || setgroups(0, NULL) < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0
+        || setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) < 0)
+        return error_errno(err, "setting the launcher up");
+    if (chdir(home) < 0)
+        return error_errno(err, "entering %s", home);
+    return folder_check_trusted(".", err);
+}
+
+/* The last launcher may still be clearing up. */
+static bool lock_home(int pid_file, struct error *err)
+{
+    int64_t deadline = clock_after(LOCK_PATIENCE_MS);
+    while (pid_file < 0 || flock(pid_file, LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK)
+            return error_errno(err, "locking " PID_FILE);
+        if (clock_now() > deadline)
+            return error_set(err, ERROR_CONFLICT, "another launcher holds " PID_FILE);
+        clock_sleep(10);
+    }
+    return true;
+}
+
+static bool prepare(struct error *err)
+{
+    return process_own_mounts(err) && ids_prepare(err) && image_prepare(err) && disk_prepare(err)
+           && isolation_prepare(err) && cgroup_prepare(err) && service_listen(err);
+}
+
+static int launch(int pid_file, int ready)
+{
+    struct error err;
+    setsid();
+    bool prepared = prepare(&err);
+    if (!prepared) {
+        log_error(&err);
+    } else {
+        send(ready, "r", 1, 0);
+        fd_close(&ready);
+        service_run();
+        job_end_all();
+        disk_sweep();
+        image_sweep();
+        loop_sweep();
+    }
+    cgroup_sweep();
+    return ftruncate(pid_file, 0) == 0 && prepared ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static bool detach(struct error *err)
+{
+    int pid_file = open(PID_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    int ready[2];
+    if (!lock_home(pid_file, err))
+        return false;
+    if (ftruncate(pid_file, 0) < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ready) < 0)
+        return error_errno(err, "starting the launcher");
+    pid_t pid = unshare(CLONE_NEWPID | CLONE_NEWNS) == 0 ? fork() : -1;
+    if (pid < 0) {
+        error_fill_errno(err, "making namespaces");
+        return error_hint(err, "Sandpen needs CAP_SYS_ADMIN. In a container, that takes --privileged.");
+    }
+    if (pid == 0) {
+        close(ready[0]);
+        exit(launch(pid_file, ready[1]));
+    }
+    close(ready[1]);
+    char byte;
+    if (read(ready[0], &byte, 1) != 1)
+        return error_set(err, ERROR_INTERNAL, "the launcher did not start");
+    return dprintf(pid_file, "%d\n", pid) > 0 || error_errno(err, "writing " PID_FILE);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2 || argv[1][0] == '-') {
+        fputs("Usage: sandpen-launcher HOME\n`sandpen serve` runs this program when it needs it.\n", stderr);
+        return 2;
+    }
+    struct error err;
+    bool started = settle(argv[1], &err) && detach(&err);
+    if (!started)
+        log_error(&err);
+    /* Not exit(): /proc is now the launcher's, where a sanitizer's leak check cannot find this process. */
+    _exit(started ? EXIT_SUCCESS : EXIT_FAILURE);
+}

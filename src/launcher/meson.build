@@ -1,0 +1,26 @@
+launcher_libraries = [shared, dependency('libseccomp')]
+launcher = declare_dependency(
+  link_with: static_library(
+    'launcher',
+    'cgroup.c',
+    'channel.c',
+    'container/container.c',
+    'container/facade.c',
+    'container/filter.c',
+    'container/jail.c',
+    'container/root.c',
+    'container/stage.c',
+    'disk.c',
+    'folder.c',
+    'ids.c',
+    'image.c',
+    'isolation.c',
+    'job.c',
+    'keeper.c',
+    'loop.c',
+    'process.c',
+    'service.c',
+    dependencies: launcher_libraries,
+  ),
+  dependencies: launcher_libraries,
+)

@@ -1,0 +1,24 @@
+/* Making processes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* fork(2) into new `namespaces`, and into the version 2 `cgroup` unless that is -1. Gives the parent a pidfd
+ * if it asks for one. Fails with errno. */
+pid_t process_fork(uint64_t namespaces, int cgroup, int *pidfd);
+/* For the first process of new PID and mount namespaces: keeps its mounts from the host, and gives it a /proc
+ * that matches. */
+MUST_USE bool process_own_mounts(struct error *err);
+/* Blocks `signals`, a list that ends with 0, and gives a descriptor that is readable while one is pending. */
+int process_catch_signals(const int *signals, struct error *err);
+/* Unblocks every signal and gives each its default action. */
+void process_reset_signals(void);
+
+/* Takes each line that a program prints. Overlong lines come in pieces. */
+typedef void process_listener(void *context, const char *line);
+/* Runs a program to its end. If it fails, the message is the last lines it printed. `listener` may be NULL.
+ */
+MUST_USE bool process_run(const char *const *argv, process_listener *listener, void *context,
+                          struct error *err);
