@@ -20,12 +20,19 @@ static char *disk_path(uint64_t id)
     return memory_format("disks/%s.ext4", id_text("", id).text);
 }
 
+static void remove_file(const char *path)
+{
+    if (unlink(path) < 0 && errno != ENOENT)
+        log_info("could not remove %s: %m", path);
+}
+
 static void empty_folder(const char *path)
 {
     AUTO_DIR folder = opendir(path);
-    for (const char *name; (name = folder_next(folder));)
-        if (unlinkat(dirfd(folder), name, 0) < 0 && errno != ENOENT)
-            log_info("could not remove %s/%s: %m", path, name);
+    for (const char *name; (name = folder_next(folder));) {
+        AUTO_FREE char *file = memory_format("%s/%s", path, name);
+        remove_file(file);
+    }
 }
 
 void disk_sweep(void)
@@ -121,6 +128,5 @@ int disk_create(uint64_t id, uint32_t size_mib, struct error *err)
 void disk_remove(uint64_t id)
 {
     AUTO_FREE char *path = disk_path(id);
-    if (unlink(path) < 0 && errno != ENOENT)
-        log_info("could not remove %s: %m", path);
+    remove_file(path);
 }

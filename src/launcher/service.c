@@ -23,8 +23,8 @@ enum {
     SIGNALS,
     LISTENER,
     FIRST_SERVER,
-    WATCHED_COUNT = FIRST_SERVER + 4
 };
+#define WATCHED_COUNT (FIRST_SERVER + 4)
 
 static struct pollfd watched[WATCHED_COUNT];
 

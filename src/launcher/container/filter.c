@@ -181,7 +181,9 @@ bool filter_compile(struct error *err)
 {
     for (size_t i = 0; i < COUNT(filters); i++) {
         AUTO_FD fd = memfd_create("filter", MFD_CLOEXEC);
-        errno = fd < 0 ? errno : -export_filter(&filters[i], fd);
+        if (fd < 0)
+            return error_errno(err, "making a file in memory");
+        errno = -export_filter(&filters[i], fd);
         if (errno != 0 || lseek(fd, 0, SEEK_SET) < 0
             || io_read_into(fd, &filters[i].program, BPF_MAXINSNS * sizeof(struct sock_filter)) <= 0)
             return error_errno(err, "compiling the system call filter");
