@@ -1,10 +1,12 @@
 # Each name is a file in unit/ or fuzz/, with what it links against.
 unit_tests = {
+  'launch': shared,
   'http_parser': http,
   'http_server': http,
   'http_tree': http,
 }
 fuzzers = {
+  'launch': shared,
   'http_request': http,
   'http_tree': http,
 }

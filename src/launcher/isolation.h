@@ -4,7 +4,8 @@
 #include "launcher/ids.h"
 #include "wire/launch.h"
 
-/* A sandbox, as the process that keeps it sees it. A keeper has only one. */
+/* A sandbox, as the process that keeps it sees it. A keeper has only one, so a kind keeps the rest of
+ * its state to itself. */
 struct machine {
     /* Given to `start`. By then the sandbox's cgroup exists, with its ceilings set. */
     struct launch_request request;
@@ -12,9 +13,8 @@ struct machine {
     int disk_file;
 
     /* Filled in by `start`. -1 until then. */
-    int process;    /* A pidfd of the child whose end is the sandbox's end. */
-    int door[2];    /* The host's ends, non-blocking: to read, to write. */
-    int disk_mount; /* For kinds whose disk the host mounts. */
+    int process; /* A pidfd of the child whose end is the sandbox's end. */
+    int door[2]; /* The host's ends, non-blocking: to read, to write. */
 };
 
 struct isolation {
@@ -22,9 +22,11 @@ struct isolation {
     bool (*prepare)(struct error *err);
     /* Runs sandpen-init, inside the cgroup. */
     bool (*start)(struct machine *machine, struct error *err);
+    /* Called once, soon after `start`: work that a sandbox which is stopped at once need not wait for. */
+    void (*settle)(const struct machine *machine);
     bool (*usage)(const struct machine *machine, struct launch_usage *usage, struct error *err);
     /* Releases what `start` made, even if that failed. The keeper has ended the process. */
-    void (*destroy)(struct machine *machine);
+    void (*destroy)(void);
 };
 
 const struct isolation *isolation_of(enum isolation_kind kind);

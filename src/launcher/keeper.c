@@ -17,6 +17,8 @@
 #include "launcher/isolation.h"
 #include "launcher/process.h"
 
+#define SETTLE_AFTER_MS 500
+
 struct keeper {
     const struct isolation *isolation;
     struct machine machine;
@@ -136,13 +138,18 @@ static void keep(struct keeper *keeper)
         CHANNEL,
         LEASE
     };
+    int64_t settle_at = clock_after(SETTLE_AFTER_MS);
     while (!keeper->ended) {
+        if (clock_now() >= settle_at) {
+            keeper->isolation->settle(&keeper->machine);
+            settle_at = CLOCK_NEVER;
+        }
         struct pollfd fds[] = {
             [SIGNALS] = {keeper->signals, POLLIN}, [PROCESS] = {keeper->machine.process, POLLIN},
             [CONTROL] = {keeper->control, POLLIN}, [CHANNEL] = {keeper->channel, POLLIN},
             [LEASE] = {keeper->lease, POLLIN},
         };
-        if (io_poll(fds, COUNT(fds), CLOCK_NEVER) < 0 || fds[PROCESS].revents)
+        if (io_poll(fds, COUNT(fds), settle_at) < 0 || fds[PROCESS].revents)
             end(keeper, ENDING_CRASHED);
         else if (fds[SIGNALS].revents)
             end(keeper, ENDING_LAUNCHER_STOPPED);
@@ -150,7 +157,7 @@ static void keep(struct keeper *keeper)
             end(keeper, ENDING_LEASE);
         else if (fds[CONTROL].revents)
             adopt(keeper);
-        else
+        else if (fds[CHANNEL].revents)
             read_request(keeper);
     }
 }
@@ -215,7 +222,7 @@ void keeper_run(const struct launch_request *request, int channel, int control)
 {
     struct keeper keeper = {
         .isolation = isolation_of(request->isolation),
-        .machine = {.request = *request, .disk_file = -1, .process = -1, .door = {-1, -1}, .disk_mount = -1},
+        .machine = {.request = *request, .disk_file = -1, .process = -1, .door = {-1, -1}},
         .channel = channel,
         .control = control,
     };
@@ -229,7 +236,7 @@ void keeper_run(const struct launch_request *request, int channel, int control)
     if (started)
         reply = last_word(&keeper, &info);
 
-    keeper.isolation->destroy(&keeper.machine);
+    keeper.isolation->destroy();
     keeper_remove_remains(request->id);
     fd_close(&keeper.machine.disk_file);
     refuse_adoptions(&keeper);

@@ -38,7 +38,7 @@ bool loop_attach(int file, unsigned preferred, struct loop *loop, struct error *
     const struct loop_config config = {
         .fd = (unsigned)file,
         .block_size = 4096,
-        .info.lo_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_DIRECT_IO,
+        .info.lo_flags = LO_FLAGS_AUTOCLEAR,
     };
     /* A device may still be held by the sandbox that last had it, or be going in another launcher's sweep.
      * The steps are long and odd, to leave a crowded stretch at once and never come back to a number. */
@@ -50,6 +50,13 @@ bool loop_attach(int file, unsigned preferred, struct loop *loop, struct error *
     }
     error_fill_errno(err, "setting up %s", loop->path);
     return error_hint(err, "In a container, Sandpen needs the host's /dev.");
+}
+
+void loop_bypass_cache(const struct loop *loop, int file)
+{
+    /* A file system without direct I/O only costs memory that the kernel can take back. */
+    if (ioctl(loop->fd, LOOP_SET_DIRECT_IO, 1UL) == 0)
+        posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
 }
 
 void loop_sweep(void)

@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/socket.h>
-#include <sys/statvfs.h>
 
 #include "base/clock.h"
 #include "base/io.h"
@@ -77,7 +76,7 @@ static pid_t start_process(struct machine *machine, int keeper_socket, struct er
     return pid;
 }
 
-static bool equip_process(struct machine *machine, pid_t pid, struct error *err)
+static bool equip_process(const struct machine *machine, pid_t pid, struct error *err)
 {
     AUTO_FREE char *path = memory_format("/proc/%d", pid);
     AUTO_FD process = open(path, O_PATH | O_CLOEXEC);
@@ -120,18 +119,13 @@ static bool start(struct machine *machine, struct error *err)
 
 static bool usage(const struct machine *machine, struct launch_usage *figures, struct error *err)
 {
-    struct statvfs disk;
-    if (fstatvfs(machine->disk_mount, &disk) < 0)
-        return error_errno(err, "measuring the disk");
-    figures->disk_bytes = (disk.f_blocks - disk.f_bfree) * disk.f_frsize;
-    /* A disk that can take no more files is full too. */
-    figures->disk_free_bytes = disk.f_favail > 0 ? disk.f_bavail * disk.f_frsize : 0;
-    return cgroup_usage(machine->request.id, figures, err);
+    return stage_usage(figures, err) && cgroup_usage(machine->request.id, figures, err);
 }
 
 const struct isolation container_isolation = {
     .prepare = prepare,
     .start = start,
+    .settle = stage_settle,
     .usage = usage,
     .destroy = stage_dismantle,
 };

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 
 #include "base/io.h"
@@ -13,6 +14,8 @@
 /* From linux/ext4.h, which older systems lack. */
 #define EXT4_IOC_SHUTDOWN _IOR('X', 125, uint32_t)
 #define EXT4_GOING_FLAGS_NOLOGFLUSH 2U
+
+#define QUICK_TO_WRITE (8 * MIB)
 
 /* The layers' paths are relative because the sandbox can read them in its mountinfo. Without `redirect_dir`
  * an image's folders cannot be renamed; without `xino` files seem to be on several devices; without
@@ -26,6 +29,9 @@ const struct stage_device stage_devices[] = {
     {"null", 1, 3},    {"zero", 1, 5}, {"full", 1, 7}, {"random", 1, 8},
     {"urandom", 1, 9}, {"tty", 5, 0},  {NULL},
 };
+
+static struct loop loop = {.fd = -1};
+static int disk_root = -1;
 
 static bool make_stage(struct error *err)
 {
@@ -72,14 +78,12 @@ static bool attach_layer(int layer, const char *name, uint64_t flags, int user_n
            || error_errno(err, "attaching the sandbox's %s", name);
 }
 
-static bool attach_disk(struct machine *machine, int user_namespace, struct error *err)
+static bool attach_disk(const struct machine *machine, int user_namespace, struct error *err)
 {
-    struct loop loop;
     if (!loop_attach(machine->disk_file, machine->ids.number, &loop, err))
         return false;
     AUTO_FD disk = mount_ext4(loop.path);
-    fd_close(&loop.fd);
-    if (disk < 0 || (machine->disk_mount = openat(disk, ".", O_RDONLY | O_CLOEXEC)) < 0)
+    if (disk < 0 || (disk_root = openat(disk, ".", O_RDONLY | O_CLOEXEC)) < 0)
         return error_errno(err, "mounting the sandbox's disk");
     return io_make_folder(disk, "upper", 0755, err) && io_make_folder(disk, "work", 0700, err)
            && attach_layer(disk, "disk", 0, user_namespace, err);
@@ -96,7 +100,7 @@ static bool mount_overlay(const struct machine *machine, struct error *err)
     return mounted || error_hint(err, "Sandpen needs Linux 5.19 or later, with overlayfs.");
 }
 
-bool stage_assemble(struct machine *machine, int user_namespace, struct error *err)
+bool stage_assemble(const struct machine *machine, int user_namespace, struct error *err)
 {
     AUTO_FREE char *path = image_root_path(machine->request.image);
     AUTO_FD image = open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
@@ -116,11 +120,30 @@ bool stage_assemble(struct machine *machine, int user_namespace, struct error *e
     return assembled;
 }
 
-void stage_dismantle(struct machine *machine)
+void stage_settle(const struct machine *machine)
 {
-    if (machine->disk_mount < 0)
-        return;
-    ioctl(machine->disk_mount, EXT4_IOC_SHUTDOWN, &(uint32_t){EXT4_GOING_FLAGS_NOLOGFLUSH});
+    loop_bypass_cache(&loop, machine->disk_file);
+}
+
+bool stage_usage(struct launch_usage *usage, struct error *err)
+{
+    struct statvfs disk;
+    if (fstatvfs(disk_root, &disk) < 0)
+        return error_errno(err, "measuring the disk");
+    usage->disk_bytes = (disk.f_blocks - disk.f_bfree) * disk.f_frsize;
+    /* A disk that can take no more files is full too. */
+    usage->disk_free_bytes = disk.f_favail > 0 ? disk.f_bavail * disk.f_frsize : 0;
+    return true;
+}
+
+void stage_dismantle(void)
+{
+    struct error ignored;
+    struct launch_usage usage;
+    /* A shutdown spares the unmount its writing, but the kernel announces each one on the host's console. */
+    if (stage_usage(&usage, &ignored) && usage.disk_bytes > QUICK_TO_WRITE)
+        ioctl(disk_root, EXT4_IOC_SHUTDOWN, &(uint32_t){EXT4_GOING_FLAGS_NOLOGFLUSH});
     umount2(STAGE, MNT_DETACH);
-    fd_close(&machine->disk_mount);
+    fd_close(&disk_root);
+    fd_close(&loop.fd);
 }

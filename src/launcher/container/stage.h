@@ -20,7 +20,9 @@ struct stage_device {
 /* Ends with a NULL name. */
 extern const struct stage_device stage_devices[];
 
-/* Sets the machine's `disk_mount`. */
-MUST_USE bool stage_assemble(struct machine *machine, int user_namespace, struct error *err);
+MUST_USE bool stage_assemble(const struct machine *machine, int user_namespace, struct error *err);
+void stage_settle(const struct machine *machine);
+/* Fills in the disk's figures. */
+MUST_USE bool stage_usage(struct launch_usage *usage, struct error *err);
 /* Throws away whatever has not been written to the disk yet. */
-void stage_dismantle(struct machine *machine);
+void stage_dismantle(void);
