@@ -1,12 +1,21 @@
 # Each name is a file in unit/ or fuzz/, with what it links against.
 unit_tests = {
   'launch': shared,
+  'base_data': shared,
+  'base_io': shared,
+  'wire_door': shared,
+  'guest': guest,
+  'guest_staging': guest,
   'http_parser': http,
   'http_server': http,
   'http_tree': http,
 }
 fuzzers = {
   'launch': shared,
+  'base_text': shared,
+  'wire_frame': shared,
+  'wire_message': shared,
+  'guest_account': guest,
   'http_request': http,
   'http_tree': http,
 }

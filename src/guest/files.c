@@ -143,16 +143,15 @@ static bool serve_rename(const struct file_call *call, struct failure *failure)
 }
 
 static bool (*const handlers[])(const struct file_call *, struct failure *) = {
-    [REQUEST_READ - REQUEST_READ] = serve_read,     [REQUEST_WRITE - REQUEST_READ] = serve_write,
-    [REQUEST_STAT - REQUEST_READ] = serve_stat,     [REQUEST_LIST - REQUEST_READ] = serve_list,
-    [REQUEST_MKDIR - REQUEST_READ] = serve_mkdir,   [REQUEST_REMOVE - REQUEST_READ] = serve_remove,
-    [REQUEST_RENAME - REQUEST_READ] = serve_rename, [REQUEST_WATCH - REQUEST_READ] = watch_serve,
-    [REQUEST_READ_TREE - REQUEST_READ] = tree_send, [REQUEST_WRITE_TREE - REQUEST_READ] = tree_receive,
+    [REQUEST_READ] = serve_read,         [REQUEST_WRITE] = serve_write, [REQUEST_STAT] = serve_stat,
+    [REQUEST_LIST] = serve_list,         [REQUEST_MKDIR] = serve_mkdir, [REQUEST_REMOVE] = serve_remove,
+    [REQUEST_RENAME] = serve_rename,     [REQUEST_WATCH] = watch_serve, [REQUEST_READ_TREE] = tree_send,
+    [REQUEST_WRITE_TREE] = tree_receive,
 };
 
 bool files_serves(uint8_t request_type)
 {
-    return request_type >= REQUEST_READ && request_type < REQUEST_READ + COUNT(handlers);
+    return request_type < COUNT(handlers) && handlers[request_type];
 }
 
 static bool serve(const struct frame *request, struct channel *channel, struct failure *failure)
@@ -166,7 +165,7 @@ static bool serve(const struct frame *request, struct channel *channel, struct f
     AUTO_FREE char *path = path_resolve(call.request.path, account->home, failure);
     call.path = path;
     call.home = account->home;
-    return path && handlers[request->type - REQUEST_READ](&call, failure);
+    return path && handlers[request->type](&call, failure);
 }
 
 bool files_dispatch(const struct frame *request, struct channel *channel, struct failure *failure)

@@ -51,9 +51,9 @@ static bool open_in(struct staging *staging, const char *folder)
         return staging->fd >= 0;
     /* An overlay has no O_TMPFILE on older kernels. */
     AUTO_FREE char *name = path_join(folder, id_text(".upload", id_new()).text);
-    staging->fd =
-        open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, staging->commit == COMMIT_OVERWRITE ? 0600 : 0666);
-    if (staging->fd >= 0)
+    staging->fd = open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+    /* What will only be copied needs no name. */
+    if (staging->fd >= 0 && (staging->commit != COMMIT_OVERWRITE || unlink(name) < 0))
         staging->name = TAKE(name);
     return staging->fd >= 0;
 }
@@ -165,7 +165,7 @@ static bool overwrite(const struct staging *staging, struct failure *failure)
     if (!entry_require_file(&status, staging->path, failure))
         return false;
     if (!reserve_space(fd, status.st_size, staging->size)
-        || !(set_mode(staging, fd) || staging->options.displace) || !copy_content(staging->fd, fd)
+        || !(set_mode(staging, fd) || staging->options.mode_is_optional) || !copy_content(staging->fd, fd)
         || ftruncate(fd, staging->size) < 0)
         return failure_errno(failure, staging->path);
     /* Writing clears the set-user-ID bit. */

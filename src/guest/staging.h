@@ -10,8 +10,9 @@
 #define STAGING_KEEP (-1)
 
 struct staging_options {
-    int64_t mode;        /* or STAGING_KEEP */
-    int64_t modified_ms; /* or STAGING_KEEP for now */
+    int64_t mode;          /* or STAGING_KEEP */
+    int64_t modified_ms;   /* or STAGING_KEEP for now */
+    bool mode_is_optional; /* for an existing file that is someone else's */
     /* A link or a file that may not be written makes way for a new file, as when an archive is unpacked. */
     bool displace;
 };

@@ -110,9 +110,8 @@ static void step_resize(struct supervisor *supervisor, struct client *client)
 }
 
 static void (*const steps[])(struct supervisor *, struct client *) = {
-    [REQUEST_RUN - REQUEST_RUN] = step_wait,      [REQUEST_WAIT - REQUEST_RUN] = step_wait,
-    [REQUEST_OUTPUT - REQUEST_RUN] = step_output, [REQUEST_INPUT - REQUEST_RUN] = step_input,
-    [REQUEST_SIGNAL - REQUEST_RUN] = step_signal, [REQUEST_RESIZE - REQUEST_RUN] = step_resize,
+    [REQUEST_RUN] = step_wait,    [REQUEST_WAIT] = step_wait,     [REQUEST_OUTPUT] = step_output,
+    [REQUEST_INPUT] = step_input, [REQUEST_SIGNAL] = step_signal, [REQUEST_RESIZE] = step_resize,
 };
 
 static void add_client(struct supervisor *supervisor, struct client client)
@@ -223,7 +222,7 @@ static bool serve_client(struct supervisor *supervisor, struct client *client, s
             return true;
         if (client->answered)
             return false;
-        steps[client->type - REQUEST_RUN](supervisor, client);
+        steps[client->type](supervisor, client);
         if (client->channel.queue.length == 0)
             return true;
     }

@@ -78,6 +78,8 @@ static void finish_folders(struct upload *upload)
         AUTO_FREE char *path = folder->path;
         upload->folders = folder->previous;
         AUTO_FD fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (fd < 0)
+            continue;
         futimens(fd, entry_times(folder->modified_ms).pair);
         fchmod(fd, folder->mode);
     }
@@ -96,7 +98,8 @@ static bool receive_link(const char *path, const struct message_entry *entry, st
 static bool receive_file(struct upload *upload, const char *path, const struct message_entry *entry,
                          struct failure *failure)
 {
-    struct staging_options options = {entry->mode, entry->modified_ms, .displace = entry->path[0] != '\0'};
+    struct staging_options options = {entry->mode, entry->modified_ms, .mode_is_optional = true,
+                                      .displace = entry->path[0] != '\0'};
     AUTO(staging) staging = staging_new(path, options, failure);
     if (!staging)
         return false;
