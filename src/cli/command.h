@@ -57,7 +57,16 @@ struct cli_command {
     bool (*run)(struct cli_call *call, struct error *err);
 };
 
+extern const struct cli_command cli_copy;
+extern const struct cli_command cli_create;
+extern const struct cli_command cli_doctor;
+extern const struct cli_command cli_exec;
+extern const struct cli_command cli_list;
+extern const struct cli_command cli_run;
 extern const struct cli_command cli_serve;
+extern const struct cli_command cli_setup;
+extern const struct cli_command cli_shell;
+extern const struct cli_command cli_stop;
 
 /* Parses what follows the command's name. `call` must be freed even if this fails. */
 MUST_USE bool cli_parse(const struct cli_command *command, char *const *words, struct cli_call *call,

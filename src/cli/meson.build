@@ -1,11 +1,30 @@
 # All of the `sandpen` program, main included, except the server that `serve` runs.
-cli_needs = [http, dependency('libcurl')]
+cli_needs = [http, dependency('libcrypto'), dependency('libcurl')]
 cli_sources = files(
+  'client.c',
   'command.c',
+  'command_copy.c',
+  'command_doctor.c',
+  'command_exec.c',
+  'command_sandbox.c',
   'command_serve.c',
+  'command_setup.c',
+  'download.c',
+  'endpoint.c',
+  'helper.c',
+  'host.c',
+  'input.c',
   'interrupt.c',
   'main.c',
   'output.c',
+  'program.c',
+  'progress.c',
+  'request.c',
+  'sandboxes.c',
+  'session.c',
+  'tally.c',
+  'terminal.c',
+  'upload.c',
 )
 cli = declare_dependency(
   link_with: static_library('cli', cli_sources, dependencies: cli_needs),

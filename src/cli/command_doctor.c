@@ -1,0 +1,97 @@
+/* doctor. */
+#include "base/text.h"
+#include "cli/client.h"
+#include "cli/host.h"
+#include "cli/output.h"
+
+#define EXIT_UNWELL 1
+
+static bool check_server(struct buffer *found, struct error *err)
+{
+    AUTO(endpoint) endpoint = endpoint_discover(err);
+    if (!endpoint)
+        return false;
+    bool starts_on_use = endpoint->may_start;
+    endpoint->may_start = false;
+
+    AUTO(client) client = client_new(endpoint, -1);
+    json_auto_t *server = NULL;
+    if (client_call(client, &(struct client_request){"GET", "/v1/server"}, &server, err))
+        buffer_put_format(found, "%s: version %s, %s isolation", endpoint->url,
+                          output_field(server, "version"), output_field(server, "isolation"));
+    else if (starts_on_use && err->code == ERROR_UNREACHABLE)
+        buffer_put_format(found, "not running; it starts in %s when needed", endpoint->home);
+    return found->length > 0;
+}
+
+enum need {
+    NEED_ALWAYS,
+    NEED_TO_HOST, /* unless SANDPEN_URL names a server */
+    NEED_NEVER,
+};
+
+static const struct {
+    const char *name;
+    host_check *run;
+    enum need need;
+} checks[] = {
+    {"kernel", host_check_kernel, NEED_TO_HOST},
+    {"namespaces", host_check_namespaces, NEED_TO_HOST},
+    {"cgroups", host_check_cgroups, NEED_TO_HOST},
+    {"loop devices", host_check_loop_devices, NEED_TO_HOST},
+    {"overlay", host_check_overlay, NEED_TO_HOST},
+    {"mkfs.ext4", host_check_mkfs, NEED_TO_HOST},
+    {"mmdebstrap", host_check_mmdebstrap, NEED_NEVER},
+    {"programs", host_check_programs, NEED_TO_HOST},
+    {"server", check_server, NEED_ALWAYS},
+};
+
+static json_t *text_or_null(const char *text)
+{
+    AUTO_BUFFER valid = {0};
+    text_put_utf8(&valid, bytes_of_text(text));
+    return *text ? json_string(buffer_text(&valid)) : json_null();
+}
+
+static bool print_report(const json_t *report, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(report); i++) {
+        const json_t *row = json_array_get(report, i);
+        const char *hint = output_field(row, "hint");
+        if (!output_line(err, "%-9s%-14s%s", output_field(row, "status"), output_field(row, "check"),
+                         output_field(row, "detail"))
+            || (*hint && !output_line(err, "%23s%s", "fix: ", hint)))
+            return false;
+    }
+    return true;
+}
+
+static bool run(struct cli_call *call, struct error *err)
+{
+    json_auto_t *report = json_array();
+    for (size_t i = 0; i < COUNT(checks); i++) {
+        AUTO_BUFFER found = {0};
+        struct error why;
+        bool passed = checks[i].run(&found, &why);
+        bool needed =
+            checks[i].need == NEED_ALWAYS || (checks[i].need == NEED_TO_HOST && !cli_variable("SANDPEN_URL"));
+        const char *trouble = needed ? "failed" : "warning";
+        json_array_append_new(report, json_pack("{s:s, s:s, s:o, s:o}", "check", checks[i].name, "status",
+                                                passed ? "ok" : trouble, "detail",
+                                                text_or_null(passed ? buffer_text(&found) : why.message),
+                                                "hint", text_or_null(passed ? "" : why.hint)));
+        if (!passed && needed)
+            call->exit_code = EXIT_UNWELL;
+    }
+    return cli_flag(call, "json") ? output_json(report, err) : print_report(report, err);
+}
+
+const struct cli_command cli_doctor = {
+    .name = "doctor",
+    .summary = "Check this machine and the server, and say how to fix what is wrong",
+    .details =
+        "It starts no server, and exits with 1 if a check fails. As root it also tries what it checks.",
+    .example = "sudo sandpen doctor",
+    .options = {output_options},
+    .run = run,
+};

@@ -1,0 +1,17 @@
+/* Whether this machine has what sandboxes need. Each check appends what it found to `found`, or fails with a
+ * hint that says how to fix it. They change nothing, and look more closely as root. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+typedef bool host_check(struct buffer *found, struct error *err);
+
+host_check host_check_kernel;
+host_check host_check_namespaces;
+host_check host_check_cgroups;
+host_check host_check_loop_devices;
+host_check host_check_overlay;
+host_check host_check_mkfs;
+host_check host_check_mmdebstrap;
+host_check host_check_programs;

@@ -1,0 +1,86 @@
+#include "cli/sandboxes.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli/interrupt.h"
+#include "cli/output.h"
+#include "cli/request.h"
+
+const struct cli_option sandboxes_options[] = {
+    {"image", CLI_TEXT, "NAME", "Start from this image, such as minimal", .field = "image"},
+    {"name", CLI_TEXT, "NAME", "Give the sandbox a name, to use in place of its id", .field = "name"},
+    {"label", CLI_PAIRS, "KEY=VALUE", "Attach a label; may be repeated", 'l', "labels"},
+    {"vcpu", CLI_NUMBER, "N", "Ceiling on processors", .field = "vcpu"},
+    {"memory-mib", CLI_NUMBER, "N", "Ceiling on memory", .field = "memory_mib"},
+    {"disk-mib", CLI_NUMBER, "N", "Ceiling on disk", .field = "disk_mib"},
+    {"max-processes", CLI_NUMBER, "N", "Ceiling on processes and threads", .field = "max_processes"},
+    {"isolation", CLI_TEXT, "KIND", "Require this kind (default: $SANDPEN_ISOLATION, else any)",
+     .field = "isolation"},
+    {0},
+};
+
+struct build {
+    const char *image;
+    struct progress *progress;
+    bool done;
+};
+
+char *sandboxes_path(const char *sandbox, const char *rest)
+{
+    AUTO_BUFFER segment = {0};
+    request_put_segment(&segment, sandbox);
+    return memory_format(SANDBOXES_PATH "%s%s", buffer_text(&segment), rest);
+}
+
+static bool on_build_event(void *context, const char *type, const json_t *event, struct error *err)
+{
+    struct build *build = context;
+    if (text_equal(type, "step")) {
+        AUTO_FREE char *text = memory_format("image %s: %s", build->image, output_field(event, "text"));
+        progress_step(build->progress, text);
+    }
+    build->done = build->done || text_equal(type, "done");
+    return interrupt_check(err);
+}
+
+static bool build_image(struct client *client, const char *image, struct error *err)
+{
+    AUTO_PROGRESS progress = {0};
+    AUTO_BUFFER path = {0};
+    struct build build = {image, &progress};
+    buffer_put_text(&path, "/v1/images");
+    request_put_segment(&path, image);
+    buffer_put_text(&path, "/build");
+
+    output_notice("Building the image \"%s\". This happens once, and can take a few minutes.", image);
+    progress_set(&progress, "Waiting for the build");
+    struct client_request request = {"POST", buffer_text(&path), .on_event = on_build_event,
+                                     .context = &build, .progress = &progress};
+    return client_call(client, &request, NULL, err)
+           && (build.done || error_set(err, ERROR_DISCONNECTED, "The server did not finish the build"));
+}
+
+json_t *sandboxes_create(struct client *client, const struct cli_call *call, json_t *body, struct error *err)
+{
+    const char *isolation = cli_variable("SANDPEN_ISOLATION");
+    if ((isolation && json_object_set_new(body, "isolation", request_text(isolation, err)) < 0)
+        || !request_put_options(body, call, sandboxes_options, err))
+        return NULL;
+
+    json_t *sandbox = NULL;
+    const char *image = cli_text(call, "image");
+    struct client_request request = {"POST", SANDBOXES_PATH "?build=false", body, .uninterruptible = true};
+    if (client_call(client, &request, &sandbox, err) || err->code != ERROR_IMAGE_NOT_BUILT)
+        return sandbox;
+    return build_image(client, image ? image : "default", err) && client_call(client, &request, &sandbox, err)
+               ? sandbox
+               : NULL;
+}
+
+json_t *sandboxes_stop(struct client *client, const char *sandbox, struct error *err)
+{
+    json_t *record = NULL;
+    AUTO_FREE char *path = sandboxes_path(sandbox, "");
+    struct client_request request = {"DELETE", path, .uninterruptible = true};
+    return client_call(client, &request, &record, err) ? record : NULL;
+}
