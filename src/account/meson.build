@@ -1,0 +1,4 @@
+server_sources += files(
+  'caller.c',
+  'digest.c',
+)

@@ -1,0 +1,18 @@
+/* Threads with small stacks, counted so that their owner can wait for the last one. */
+#pragma once
+
+#include "base/error.h"
+
+struct thread_group {
+    pthread_mutex_t lock;
+    pthread_cond_t emptied;
+    size_t count;
+};
+
+#define THREAD_GROUP_INIT ((struct thread_group){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0})
+
+MUST_USE bool thread_start(struct thread_group *group, void (*run)(void *argument), void *argument,
+                           struct error *err);
+void thread_group_wait(struct thread_group *group);
+/* pthread_cond_wait to a deadline. False once that has passed. */
+bool thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline);

@@ -1,0 +1,8 @@
+server_sources += files(
+  'answer_record.c',
+  'command_record.c',
+  'key_record.c',
+  'migrations.c',
+  'sandbox_record.c',
+  'sqlite.c',
+)

@@ -1,0 +1,66 @@
+/* The database's format. A released entry never changes: a new format is a new entry at the end.
+ * Times are milliseconds since 1970, and `sequence` gives the order of lists. */
+#include "store/sql.h"
+
+const char *const sql_migrations[] = {
+    "CREATE TABLE keys ("
+    "  sequence INTEGER PRIMARY KEY,"
+    "  id TEXT NOT NULL UNIQUE,"
+    "  name TEXT NOT NULL,"
+    "  hash TEXT NOT NULL UNIQUE," /* SHA-256 of the key */
+    "  created_at BIGINT NOT NULL);"
+
+    "CREATE TABLE sandboxes ("
+    "  sequence INTEGER PRIMARY KEY,"
+    "  id TEXT NOT NULL UNIQUE,"
+    "  key_id TEXT NOT NULL,"
+    "  name TEXT,"
+    "  state TEXT NOT NULL,"
+    "  isolation TEXT NOT NULL,"
+    "  image TEXT NOT NULL,"
+    "  image_id TEXT NOT NULL,"
+    "  labels TEXT NOT NULL," /* JSON */
+    "  env TEXT,"             /* JSON, erased when the sandbox stops */
+    "  vcpu BIGINT NOT NULL,"
+    "  memory_mib BIGINT NOT NULL,"
+    "  disk_mib BIGINT NOT NULL,"
+    "  max_processes BIGINT NOT NULL,"
+    "  on_lease_end TEXT NOT NULL,"
+    "  created_at BIGINT NOT NULL,"
+    "  expires_at BIGINT NOT NULL,"
+    "  stopped_at BIGINT,"
+    "  stop_reason TEXT);"
+    "CREATE UNIQUE INDEX live_names ON sandboxes (name) WHERE state <> 'stopped';"
+    "CREATE INDEX live_sandboxes ON sandboxes (sequence) WHERE state <> 'stopped';"
+
+    "CREATE TABLE commands ("
+    "  sequence INTEGER PRIMARY KEY,"
+    "  id TEXT NOT NULL UNIQUE,"
+    "  sandbox_id TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,"
+    "  key_id TEXT NOT NULL,"
+    "  background BIGINT NOT NULL,"
+    "  pty BIGINT NOT NULL,"
+    "  pid BIGINT,"
+    "  running BIGINT NOT NULL,"
+    "  started_at BIGINT NOT NULL,"
+    "  exit_code BIGINT,"
+    "  outcome TEXT,"
+    "  limit_hit TEXT,"
+    "  duration_ms BIGINT,"
+    "  cwd TEXT,"
+    "  user_name TEXT,"
+    "  source TEXT NOT NULL);" /* JSON: a script, or a list of arguments */
+    "CREATE INDEX commands_by_sandbox ON commands (sandbox_id, sequence);"
+    "CREATE INDEX running_commands ON commands (sandbox_id, sequence) WHERE running = 1;"
+
+    "CREATE TABLE answers ("
+    "  name TEXT PRIMARY KEY," /* SHA-256 of the caller and the Idempotency-Key */
+    "  request TEXT NOT NULL," /* SHA-256 of the request */
+    "  server BIGINT NOT NULL,"
+    "  created_at BIGINT NOT NULL,"
+    "  status BIGINT,"
+    "  body BLOB);"
+    "CREATE INDEX answers_by_age ON answers (created_at)",
+};
+
+const size_t sql_migration_count = COUNT(sql_migrations);

@@ -1,0 +1,168 @@
+#include "store/sandbox_record.h"
+
+#include "base/text.h"
+#include "store/sql.h"
+
+#define MAX_SCANNED 5000
+#define COLUMNS \
+    "id, key_id, name, state, isolation, image, image_id, labels, env, vcpu, memory_mib, disk_mib, " \
+    "max_processes, on_lease_end, created_at, expires_at, stopped_at, stop_reason"
+
+static const char *const state_names[SANDBOX_STATE_COUNT] = {
+    [SANDBOX_STARTING] = "starting",
+    [SANDBOX_RUNNING] = "running",
+    [SANDBOX_STOPPING] = "stopping",
+    [SANDBOX_STOPPED] = "stopped",
+};
+
+static const char *const reason_names[STOP_REASON_COUNT] = {
+    [STOP_REQUESTED] = "requested",           [STOP_LEASE_ENDED] = "lease_ended",
+    [STOP_OUT_OF_MEMORY] = "out_of_memory",   [STOP_CRASHED] = "crashed",
+    [STOP_PROTOCOL_ERROR] = "protocol_error", [STOP_LOST] = "lost",
+    [STOP_START_FAILED] = "start_failed",
+};
+
+const char *sandbox_state_name(enum sandbox_state state)
+{
+    return state_names[state];
+}
+
+const char *stop_reason_name(enum stop_reason reason)
+{
+    return reason_names[reason];
+}
+
+void sandbox_record_clear(struct sandbox_record *record)
+{
+    json_decref(TAKE(record->labels));
+    json_decref(TAKE(record->env));
+}
+
+struct sandbox_record sandbox_record_copy(const struct sandbox_record *record)
+{
+    json_incref(record->labels);
+    json_incref(record->env);
+    return *record;
+}
+
+static unsigned read_choice(struct row *row, const char *const *names, unsigned count)
+{
+    const char *name = row_text(row);
+    for (unsigned i = 0; i < count; i++)
+        if (names[i] && text_equal(names[i], name))
+            return i;
+    return 0;
+}
+
+static bool read_record(struct row *row, void *context)
+{
+    const char *kinds[ISOLATION_KIND_COUNT];
+    for (unsigned kind = 0; kind < ISOLATION_KIND_COUNT; kind++)
+        kinds[kind] = isolation_kind_name(kind);
+
+    struct sandbox_record *record = context;
+    record->id = row_id(row, ID_SANDBOX);
+    row_copy_text(row, record->key_id.text);
+    row_copy_text(row, record->name);
+    record->state = read_choice(row, state_names, SANDBOX_STATE_COUNT);
+    record->isolation = read_choice(row, kinds, ISOLATION_KIND_COUNT);
+    row_copy_text(row, record->image);
+    record->image_id = row_id(row, "");
+    record->labels = row_json(row);
+    record->env = row_json(row);
+    record->vcpu = (uint32_t)row_integer(row);
+    record->memory_mib = (uint32_t)row_integer(row);
+    record->disk_mib = (uint32_t)row_integer(row);
+    record->max_processes = (uint32_t)row_integer(row);
+    row_copy_text(row, record->on_lease_end);
+    record->created_at = row_integer(row);
+    record->expires_at = row_integer(row);
+    record->stopped_at = row_integer(row);
+    record->stop_reason = read_choice(row, reason_names, STOP_REASON_COUNT);
+    return false;
+}
+
+bool store_add_sandbox(struct store *store, const struct sandbox_record *record, struct error *err)
+{
+    return sql_execute(
+        store,
+        SQL("INSERT INTO sandboxes (" COLUMNS ") "
+            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, NULL, NULL)",
+            sql_id(ID_SANDBOX, record->id), sql_text(record->key_id.text), sql_text(record->name),
+            sql_text(state_names[record->state]), sql_text(isolation_kind_name(record->isolation)),
+            sql_text(record->image), sql_id("", record->image_id), sql_json(record->labels),
+            sql_json(record->env), sql_integer(record->vcpu), sql_integer(record->memory_mib),
+            sql_integer(record->disk_mib), sql_integer(record->max_processes), sql_text(record->on_lease_end),
+            sql_integer(record->created_at), sql_integer(record->expires_at)),
+        err);
+}
+
+bool store_update_sandbox(struct store *store, const struct sandbox_record *record, struct error *err)
+{
+    return sql_execute(
+        store,
+        SQL("UPDATE sandboxes SET state = $2, expires_at = $3, stopped_at = $4, stop_reason = $5, "
+            "env = CASE WHEN $2 = 'stopped' THEN NULL ELSE env END WHERE id = $1",
+            sql_id(ID_SANDBOX, record->id), sql_text(state_names[record->state]),
+            sql_integer(record->expires_at), sql_integer_if(record->stopped_at, record->stopped_at),
+            sql_text(reason_names[record->stop_reason])),
+        err);
+}
+
+bool store_find_sandbox(struct store *store, uint64_t id, struct sandbox_record *record, struct error *err)
+{
+    return sql_select(store, SQL("SELECT " COLUMNS " FROM sandboxes WHERE id = $1", sql_id(ID_SANDBOX, id)),
+                      read_record, record, err);
+}
+
+struct listing {
+    const struct sandbox_filter *filter;
+    struct page *page;
+    void (*visit)(const struct sandbox_record *record, void *context);
+    void *context;
+    uint64_t found;
+    uint64_t scanned;
+};
+
+static bool matches(const struct sandbox_filter *filter, const struct sandbox_record *record)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (filter->labels, name, value) {
+        if (!json_equal(value, json_object_get(record->labels, name)))
+            return false;
+    }
+    return record->state == SANDBOX_STOPPED ? filter->stopped : filter->live;
+}
+
+static bool list_row(struct row *row, void *context)
+{
+    struct listing *listing = context;
+    uint64_t sequence = (uint64_t)row_integer(row);
+    AUTO_SANDBOX_RECORD record = {0};
+    read_record(row, &record);
+
+    bool wanted = matches(listing->filter, &record);
+    if ((wanted && listing->found++ == listing->page->limit) || listing->scanned++ == MAX_SCANNED) {
+        listing->page->cursor = sequence + 1;
+        return false;
+    }
+    if (wanted)
+        listing->visit(&record, listing->context);
+    return true;
+}
+
+bool store_list_sandboxes(struct store *store, const struct sandbox_filter *filter, struct page *page,
+                          void (*visit)(const struct sandbox_record *record, void *context), void *context,
+                          struct error *err)
+{
+    struct sql all =
+        SQL("SELECT sequence, " COLUMNS " FROM sandboxes WHERE sequence < $1 ORDER BY sequence DESC",
+            sql_cursor(page));
+    struct sql live = SQL("SELECT sequence, " COLUMNS " FROM sandboxes "
+                          "WHERE state <> 'stopped' AND sequence < $1 ORDER BY sequence DESC",
+                          sql_cursor(page));
+    page->cursor = 0;
+    struct listing listing = {filter, page, visit, context};
+    return sql_select(store, filter->stopped ? all : live, list_row, &listing, err);
+}

@@ -1,0 +1,79 @@
+/* What is stored about a sandbox. */
+#pragma once
+
+#include "base/id.h"
+#include "store/store.h"
+#include "wire/launch.h"
+
+#define SANDBOX_MAX_NAME 63
+
+enum sandbox_state {
+    SANDBOX_STARTING,
+    SANDBOX_RUNNING,
+    SANDBOX_STOPPING,
+    SANDBOX_STOPPED,
+    SANDBOX_STATE_COUNT,
+};
+
+enum stop_reason {
+    STOP_NONE,
+    STOP_REQUESTED,
+    STOP_LEASE_ENDED,
+    STOP_OUT_OF_MEMORY,
+    STOP_CRASHED,
+    STOP_PROTOCOL_ERROR,
+    STOP_LOST,
+    STOP_START_FAILED,
+    STOP_REASON_COUNT,
+};
+
+struct sandbox_record {
+    uint64_t id;
+    struct id_text key_id;           /* who made it */
+    char name[SANDBOX_MAX_NAME + 1]; /* "" for none */
+    enum sandbox_state state;
+    enum isolation_kind isolation;
+    char image[256];
+    uint64_t image_id;
+    json_t *labels;
+    json_t *env; /* NULL once stopped */
+    uint32_t vcpu;
+    uint32_t memory_mib;
+    uint32_t disk_mib;
+    uint32_t max_processes;
+    char on_lease_end[8];
+    int64_t created_at;
+    int64_t expires_at;
+    int64_t stopped_at; /* 0 until then */
+    enum stop_reason stop_reason;
+};
+
+#define AUTO_SANDBOX_RECORD __attribute__((cleanup(sandbox_record_clear))) struct sandbox_record
+
+void sandbox_record_clear(struct sandbox_record *record);
+struct sandbox_record sandbox_record_copy(const struct sandbox_record *record);
+const char *sandbox_state_name(enum sandbox_state state);
+/* NULL for STOP_NONE. */
+const char *stop_reason_name(enum stop_reason reason);
+
+/* ERROR_ALREADY_EXISTS if a sandbox that has not stopped has the name. */
+MUST_USE bool store_add_sandbox(struct store *store, const struct sandbox_record *record, struct error *err);
+/* Saves what can change: the state, the lease and how it stopped. */
+MUST_USE bool store_update_sandbox(struct store *store, const struct sandbox_record *record,
+                                   struct error *err);
+/* Leaves record->id 0 if there is none. */
+MUST_USE bool store_find_sandbox(struct store *store, uint64_t id, struct sandbox_record *record,
+                                 struct error *err);
+
+struct sandbox_filter {
+    bool live;
+    bool stopped;
+    json_t *labels; /* A sandbox must have them all. */
+};
+
+/* A page looks at a bounded number of sandboxes, so it may be short although more follow. `visit` must not
+ * wait. */
+MUST_USE bool store_list_sandboxes(struct store *store, const struct sandbox_filter *filter,
+                                   struct page *page,
+                                   void (*visit)(const struct sandbox_record *record, void *context),
+                                   void *context, struct error *err);

@@ -1,0 +1,256 @@
+/* store.h and sql.h over SQLite: one connection, one lock, and each statement prepared once. */
+#include <sqlite3.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "store/sql.h"
+
+#define VFS_NAME "sandpen"
+
+struct prepared {
+    const char *text;
+    sqlite3_stmt *statement;
+};
+
+struct store {
+    pthread_mutex_t lock;
+    sqlite3 *database;
+    struct prepared *prepared;
+    size_t prepared_count;
+};
+
+struct row {
+    sqlite3_stmt *statement;
+    int column;
+};
+
+static bool fail(struct store *store, struct error *err)
+{
+    int code = sqlite3_extended_errcode(store->database);
+    const char *cause = sqlite3_errmsg(store->database);
+    if (code == SQLITE_CONSTRAINT_UNIQUE || code == SQLITE_CONSTRAINT_PRIMARYKEY)
+        return error_set(err, ERROR_ALREADY_EXISTS, "The database already has that: %s", cause);
+    if (code != SQLITE_FULL && sqlite3_system_errno(store->database) != ENOSPC)
+        return error_set(err, ERROR_INTERNAL, "The database failed: %s", cause);
+    error_fill(err, ERROR_NO_CAPACITY, "The disk that holds the server's state is full");
+    return error_hint(err, "Stop some sandboxes, or free space on the host.");
+}
+
+static bool run_script(struct store *store, const char *script, struct error *err)
+{
+    return sqlite3_exec(store->database, script, NULL, NULL, NULL) == SQLITE_OK || fail(store, err);
+}
+
+static sqlite3_stmt *prepare(struct store *store, const char *text)
+{
+    for (size_t i = 0; i < store->prepared_count; i++)
+        if (store->prepared[i].text == text)
+            return store->prepared[i].statement;
+
+    sqlite3_stmt *statement;
+    if (sqlite3_prepare_v3(store->database, text, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL)
+        != SQLITE_OK)
+        return NULL;
+    store->prepared = memory_resize(store->prepared, store->prepared_count + 1, sizeof(*store->prepared));
+    store->prepared[store->prepared_count++] = (struct prepared){text, statement};
+    return statement;
+}
+
+static int bind_value(sqlite3_stmt *statement, int place, const struct sql_value *value)
+{
+    switch (value->type) {
+    case SQL_INTEGER:
+        return sqlite3_bind_int64(statement, place, value->integer);
+    case SQL_TEXT:
+        if (!value->text || !*value->text)
+            break;
+        return sqlite3_bind_text(statement, place, value->text, -1, SQLITE_STATIC);
+    case SQL_ID:
+        return sqlite3_bind_text(statement, place, id_text(value->text, (uint64_t)value->integer).text, -1,
+                                 SQLITE_TRANSIENT);
+    case SQL_JSON:
+        if (!value->json)
+            break;
+        return sqlite3_bind_text(statement, place, json_dumps(value->json, JSON_COMPACT | JSON_ENCODE_ANY),
+                                 -1, free);
+    case SQL_BYTES:
+        return sqlite3_bind_blob64(statement, place, value->bytes.data, value->bytes.length, SQLITE_STATIC);
+    case SQL_NULL:
+        break;
+    }
+    return sqlite3_bind_null(statement, place);
+}
+
+/* SQLite numbers $N by first appearance, so each place is matched to its value by name. */
+static int bind_all(sqlite3_stmt *statement, struct sql sql)
+{
+    int status = SQLITE_OK;
+    for (int place = 1; status == SQLITE_OK && place <= sqlite3_bind_parameter_count(statement); place++) {
+        size_t number = strtoul(sqlite3_bind_parameter_name(statement, place) + 1, NULL, 10);
+        if (number == 0 || number > sql.count)
+            abort();
+        status = bind_value(statement, place, &sql.values[number - 1]);
+    }
+    return status;
+}
+
+bool sql_select(struct store *store, struct sql sql, bool (*visit)(struct row *row, void *context),
+                void *context, struct error *err)
+{
+    LOCKED(&store->lock);
+    sqlite3_stmt *statement = prepare(store, sql.text);
+    if (!statement)
+        return fail(store, err);
+
+    int status = bind_all(statement, sql);
+    if (status == SQLITE_OK)
+        while ((status = sqlite3_step(statement)) == SQLITE_ROW)
+            if (visit && !visit(&(struct row){statement, 0}, context))
+                break;
+    bool succeeded = status == SQLITE_ROW || status == SQLITE_DONE || fail(store, err);
+    if (sqlite3_reset(statement) != SQLITE_OK && succeeded)
+        succeeded = fail(store, err);
+    sqlite3_clear_bindings(statement);
+    return succeeded;
+}
+
+bool sql_execute(struct store *store, struct sql sql, struct error *err)
+{
+    return sql_select(store, sql, NULL, NULL, err);
+}
+
+bool row_is_null(struct row *row)
+{
+    return sqlite3_column_type(row->statement, row->column) == SQLITE_NULL;
+}
+
+int64_t row_integer(struct row *row)
+{
+    return sqlite3_column_int64(row->statement, row->column++);
+}
+
+const char *row_text(struct row *row)
+{
+    return (const char *)sqlite3_column_text(row->statement, row->column++) ?: "";
+}
+
+uint64_t row_id(struct row *row, const char *prefix)
+{
+    uint64_t id;
+    return id_parse(prefix, row_text(row), &id) ? id : 0;
+}
+
+json_t *row_json(struct row *row)
+{
+    return json_loads(row_text(row), JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+}
+
+struct bytes row_bytes(struct row *row)
+{
+    const uint8_t *data = sqlite3_column_blob(row->statement, row->column);
+    return (struct bytes){data, (size_t)sqlite3_column_bytes(row->statement, row->column++)};
+}
+
+bool store_begin(struct store *store, struct error *err)
+{
+    pthread_mutex_lock(&store->lock);
+    if (sql_execute(store, SQL("SAVEPOINT work"), err))
+        return true;
+    pthread_mutex_unlock(&store->lock);
+    return false;
+}
+
+bool store_end(struct store *store, bool succeeded, struct error *err)
+{
+    succeeded = succeeded && sql_execute(store, SQL("RELEASE work"), err);
+    /* This fails only when SQLite has already rolled back, as it does on a full disk. */
+    if (!succeeded)
+        sqlite3_exec(store->database, "ROLLBACK TO work; RELEASE work", NULL, NULL, NULL);
+    pthread_mutex_unlock(&store->lock);
+    return succeeded;
+}
+
+bool store_flush(struct store *store, struct error *err)
+{
+    LOCKED(&store->lock);
+    sqlite3_file *log = NULL;
+    sqlite3_file_control(store->database, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    if (!log || !log->pMethods || log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) != SQLITE_OK)
+        return error_set(err, ERROR_INTERNAL, "The database could not be written to its disk");
+    return true;
+}
+
+static bool read_format(struct row *row, void *format)
+{
+    *(size_t *)format = (size_t)row_integer(row);
+    return false;
+}
+
+static bool migrate(struct store *store, struct error *err)
+{
+    size_t format = 0;
+    if (!sql_select(store, SQL("PRAGMA user_version"), read_format, &format, err))
+        return false;
+    if (format > sql_migration_count) {
+        error_fill(err, ERROR_CONFLICT, "The database has format %zu, and this release knows only up to %zu",
+                   format, sql_migration_count);
+        return error_hint(err, "Upgrade Sandpen, or give it another state folder with --home.");
+    }
+    for (; format < sql_migration_count; format++) {
+        AUTO_FREE char *script =
+            memory_format("%s; PRAGMA user_version = %zu", sql_migrations[format], format + 1);
+        if (!store_begin(store, err) || !store_end(store, run_script(store, script, err), err))
+            return error_wrap(err, "Bringing the database to format %zu", format + 1);
+    }
+    return true;
+}
+
+static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *out)
+{
+    (void)vfs;
+    return snprintf(out, (size_t)size, "%s", path) < size ? SQLITE_OK : SQLITE_CANTOPEN;
+}
+
+/* SQLite makes paths absolute, but the server's user may not be let through the folders above its own. */
+static void register_relative_vfs(void)
+{
+    static sqlite3_vfs vfs;
+    vfs = *sqlite3_vfs_find(NULL);
+    vfs.zName = VFS_NAME;
+    vfs.xFullPathname = keep_path;
+    sqlite3_vfs_register(&vfs, 0);
+}
+
+struct store *store_open(const char *path, struct error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_relative_vfs);
+
+    AUTO(store) store = NEW(struct store);
+    store->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(path, &store->database, flags, VFS_NAME) != SQLITE_OK) {
+        fail(store, err);
+        return NULL;
+    }
+    sqlite3_busy_timeout(store->database, 5000);
+    if (!run_script(store,
+                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
+                    "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON",
+                    err)
+        || !migrate(store, err))
+        return NULL;
+    return TAKE(store);
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    for (size_t i = 0; i < store->prepared_count; i++)
+        sqlite3_finalize(store->prepared[i].statement);
+    sqlite3_close(store->database);
+    free(store->prepared);
+    free(store);
+}
