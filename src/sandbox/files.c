@@ -1,0 +1,199 @@
+#include "sandbox/files.h"
+
+#include <string.h>
+
+static struct door_stream *open_call(const struct file_call *call, enum message_type type, struct error *err)
+{
+    const struct file_request *request = &call->request;
+    if (!request->path || !*request->path
+        || (type == REQUEST_RENAME && (!request->other || !*request->other))) {
+        error_fill(err, ERROR_INVALID_REQUEST, "A path is missing or empty");
+        error_fill_hint(err, "Use \".\" for /workspace.");
+        return NULL;
+    }
+    if (strlen(request->path) > MESSAGE_MAX_PATH || strlen(request->other ?: "") > MESSAGE_MAX_PATH
+        || strlen(request->user ?: "") > MESSAGE_MAX_USER) {
+        error_fill(err, ERROR_INVALID_REQUEST, "A path can have %zu bytes at most, and a user's name %zu",
+                   MESSAGE_MAX_PATH, MESSAGE_MAX_USER);
+        return NULL;
+    }
+    AUTO_BUFFER payload = {0};
+    message_put_file_request(&payload, request);
+    return request_open(call->sandbox, (uint8_t)type, buffer_bytes(&payload), call->patience, err);
+}
+
+static bool next(const struct file_call *call, struct door_stream *stream, struct frame *message,
+                 struct error *err)
+{
+    struct patience silence = patience_within(call->patience, REQUEST_SILENCE_MS);
+    return request_next(stream, message, &silence, err);
+}
+
+static bool send_data(const struct file_call *call, struct door_stream *stream, struct bytes data,
+                      struct error *err)
+{
+    struct patience silence = patience_within(call->patience, REQUEST_SILENCE_MS);
+    return request_send_data(stream, data, &silence, err);
+}
+
+static bool send_message(const struct file_call *call, struct door_stream *stream, uint8_t type,
+                         struct bytes payload, struct error *err)
+{
+    struct patience silence = patience_within(call->patience, REQUEST_SILENCE_MS);
+    return request_send(stream, type, payload, &silence, err);
+}
+
+static bool get_entry(const struct frame *message, struct message_entry *entry, struct error *err)
+{
+    return (message->type == MESSAGE_ENTRY && message_get_entry(message->payload, entry))
+           || request_malformed(err);
+}
+
+static bool pass_entry(const struct file_call *call, struct door_stream *stream, struct error *err)
+{
+    struct frame message;
+    struct message_entry entry;
+    return next(call, stream, &message, err) && get_entry(&message, &entry, err)
+           && call->listener.entry(call->listener.context, &entry, err);
+}
+
+bool files_do(const struct file_call *call, enum message_type type, struct error *err)
+{
+    AUTO(door_stream) stream = open_call(call, type, err);
+    return stream && (type == REQUEST_REMOVE || pass_entry(call, stream, err))
+           && request_finish(stream, call->patience, err);
+}
+
+/* Passes on one message of a file that has `*left` bytes to go. An empty one would be a way to stall. */
+static bool pass_data(const struct file_call *call, const struct frame *message, uint64_t *left,
+                      struct error *err)
+{
+    if (message->type != MESSAGE_DATA || message->payload.length == 0 || message->payload.length > *left)
+        return request_malformed(err);
+    *left -= message->payload.length;
+    return call->listener.data(call->listener.context, message->payload, err);
+}
+
+bool files_read(const struct file_call *call, struct error *err)
+{
+    AUTO(door_stream) stream = open_call(call, REQUEST_READ, err);
+    uint64_t left = call->request.length;
+    for (struct frame message; stream && next(call, stream, &message, err);) {
+        if (message.type == MESSAGE_DONE)
+            return true;
+        if (!pass_data(call, &message, &left, err))
+            break;
+    }
+    return false;
+}
+
+bool files_write(const struct file_call *call, struct source content, struct error *err)
+{
+    AUTO(door_stream) stream = open_call(call, REQUEST_WRITE, err);
+    struct bytes piece;
+    do {
+        if (!stream || !content.read(content.context, &piece, err) || !send_data(call, stream, piece, err))
+            return false;
+    } while (piece.length > 0);
+    return send_message(call, stream, MESSAGE_END, piece, err) && pass_entry(call, stream, err)
+           && request_finish(stream, call->patience, err);
+}
+
+bool files_list(const struct file_call *call, struct error *err)
+{
+    AUTO(door_stream) stream = open_call(call, REQUEST_LIST, err);
+    if (!stream || !pass_entry(call, stream, err))
+        return false;
+    uint64_t left = call->request.length;
+    for (struct frame message; next(call, stream, &message, err); left--) {
+        struct message_entry entry;
+        if (message.type == MESSAGE_DONE)
+            return true;
+        if (!get_entry(&message, &entry, err) || left == 0 || !message_path_descends(entry.path))
+            return request_malformed(err);
+        if (!call->listener.entry(call->listener.context, &entry, err))
+            break;
+    }
+    return false;
+}
+
+bool files_watch(const struct file_call *call, struct error *err)
+{
+    AUTO(door_stream) stream = open_call(call, REQUEST_WATCH, err);
+    struct frame message;
+    if (!stream || !request_expect(stream, MESSAGE_STARTED, &message, call->patience, err)
+        || !call->listener.change(call->listener.context, NULL, err))
+        return false;
+    while (request_next(stream, &message, call->patience, err)) {
+        struct message_change change;
+        if (message.type == MESSAGE_DONE)
+            return true;
+        if (message.type != MESSAGE_CHANGE || !message_get_change(message.payload, &change))
+            return request_malformed(err);
+        if (!call->listener.change(call->listener.context, &change, err))
+            break;
+    }
+    return false;
+}
+
+bool files_read_tree(const struct file_call *call, struct error *err)
+{
+    AUTO(door_stream) stream = open_call(call, REQUEST_READ_TREE, err);
+    uint64_t left = 0;
+    bool rooted = false;
+    for (struct frame message; stream && next(call, stream, &message, err); rooted = true) {
+        struct message_entry entry;
+        if (left > 0) {
+            if (!pass_data(call, &message, &left, err))
+                break;
+            continue;
+        }
+        if (message.type == MESSAGE_DONE && rooted)
+            return true;
+        if (!get_entry(&message, &entry, err) || !(rooted ? message_path_descends(entry.path) : !*entry.path))
+            return request_malformed(err);
+        left = entry.type == ENTRY_FILE ? entry.size : 0;
+        if (!call->listener.entry(call->listener.context, &entry, err))
+            break;
+    }
+    return false;
+}
+
+static bool send_item(const struct file_call *call, struct door_stream *stream, const struct tree_item *item,
+                      struct tree_totals *totals, struct error *err)
+{
+    if (item->type == TREE_DATA) {
+        totals->bytes += item->data.length;
+        return send_data(call, stream, item->data, err);
+    }
+    AUTO_BUFFER payload = {0};
+    message_put_entry(&payload, &item->entry);
+    totals->entries++;
+    return send_message(call, stream, MESSAGE_ENTRY, buffer_bytes(&payload), err);
+}
+
+bool files_write_tree(const struct file_call *call, struct source tree, struct tree_totals *totals,
+                      struct error *err)
+{
+    AUTO(door_stream) stream = open_call(call, REQUEST_WRITE_TREE, err);
+    AUTO(tree_parser) parser = tree_parser_new();
+    struct bytes piece = {0};
+    struct tree_item item;
+    *totals = (struct tree_totals){0};
+    for (;;) {
+        if (!stream || !tree_parse(parser, &piece, &item, err))
+            return false;
+        if (item.type == TREE_END)
+            break;
+        if (item.type == TREE_NEED_MORE ? !tree.read(tree.context, &piece, err)
+                                        : !send_item(call, stream, &item, totals, err))
+            return false;
+        if (item.type == TREE_NEED_MORE && piece.length == 0)
+            return error_set(err, ERROR_INVALID_REQUEST, "The tree stops before its \"end\" line");
+    }
+    if (piece.length == 0 && !tree.read(tree.context, &piece, err))
+        return false;
+    if (piece.length > 0)
+        return error_set(err, ERROR_INVALID_REQUEST, "The tree goes on after its \"end\" line");
+    return send_message(call, stream, MESSAGE_END, piece, err) && request_finish(stream, call->patience, err);
+}

@@ -1,0 +1,16 @@
+server_sources += files(
+  'capture.c',
+  'door.c',
+  'exec.c',
+  'files.c',
+  'image.c',
+  'launcher.c',
+  'life.c',
+  'options.c',
+  'outcome.c',
+  'patience.c',
+  'process.c',
+  'registry.c',
+  'request.c',
+  'run.c',
+)

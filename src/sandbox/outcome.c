@@ -1,0 +1,117 @@
+#include "sandbox/outcome.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#define KEPT_OUTPUT (8 * KIB)
+#define FULL_DISK_BYTES MIB
+
+/* What Python, Node, Bun and the shells print. The one nearest the end of the output wins, because a
+ * traceback's last error is the one that ended the program. */
+static const struct {
+    const char *text;
+    const char *outcome;
+} signs[] = {
+    {"ModuleNotFoundError: ", "missing_import"},
+    {"ImportError: ", "missing_import"},
+    {": No module named ", "missing_import"},
+    {"Cannot find module ", "missing_import"},
+    {"Cannot find package ", "missing_import"},
+    {"SyntaxError: ", "syntax_error"},
+    {"IndentationError: ", "syntax_error"},
+    {"TabError: ", "syntax_error"},
+    {": syntax error", "syntax_error"},
+    {": Syntax error", "syntax_error"},
+    {": unexpected EOF while looking", "syntax_error"},
+    {"Traceback (most recent call last):", "exception"},
+};
+
+void evidence_free(struct evidence *evidence)
+{
+    for (size_t i = 0; i < COUNT(evidence->last_output); i++)
+        buffer_free(&evidence->last_output[i]);
+}
+
+void evidence_note_output(struct evidence *evidence, const struct message_output *output)
+{
+    struct buffer *kept = &evidence->last_output[output->channel == OUTPUT_STDERR];
+    size_t length = MIN(output->data.length, KEPT_OUTPUT);
+    if (length > 0)
+        buffer_put(kept, output->data.data + output->data.length - length, length);
+    if (kept->length > KEPT_OUTPUT)
+        buffer_drop(kept, kept->length - KEPT_OUTPUT);
+}
+
+static const char *read_signs(struct bytes output)
+{
+    for (size_t end = output.length; end > 0; end--) {
+        for (size_t i = 0; i < COUNT(signs); i++) {
+            size_t length = strlen(signs[i].text);
+            if (length <= end && memcmp(output.data + end - length, signs[i].text, length) == 0)
+                return signs[i].outcome;
+        }
+    }
+    /* JavaScript's stack trace has no heading. */
+    return bytes_contain(output, "\n    at ") ? "exception" : NULL;
+}
+
+static const char *find_limit(const struct evidence *evidence)
+{
+    const struct launch_usage *before = &evidence->before, *after = &evidence->after;
+    if (evidence->exit.timed_out)
+        return "time";
+    if (after->memory_kills > before->memory_kills)
+        return "memory";
+    if (after->refused_forks > before->refused_forks)
+        return "processes";
+
+    /* Many programs remove what they wrote before they give up, so the disk need not be full any more. */
+    bool full = after->disk_free_bytes < FULL_DISK_BYTES;
+    bool complained = bytes_contain(buffer_bytes(&evidence->last_output[1]), "o space left on device");
+    if (complained ? full || evidence->exit.code != 0 : full && before->disk_free_bytes >= FULL_DISK_BYTES)
+        return "disk";
+    return "";
+}
+
+struct command_ending outcome_judge(const struct evidence *evidence)
+{
+    const char *limit = find_limit(evidence), *outcome;
+    if (evidence->exit.timed_out)
+        outcome = "timeout";
+    else if (evidence->exit.code == 0)
+        outcome = "ok";
+    else if (*limit)
+        outcome = "resource_kill";
+    else
+        outcome = read_signs(buffer_bytes(&evidence->last_output[1]))
+            ?: read_signs(buffer_bytes(&evidence->last_output[0]))
+            ?: "failed";
+
+    struct command_ending ending = {
+        .exit_code = evidence->exit.timed_out ? OUTCOME_TIMEOUT_EXIT_CODE : evidence->exit.code,
+        .duration_ms = (int64_t)evidence->exit.duration_ms,
+    };
+    snprintf(ending.outcome, sizeof(ending.outcome), "%s", outcome);
+    snprintf(ending.limit, sizeof(ending.limit), "%s", limit);
+    return ending;
+}
+
+void outcome_explain_limit(const struct command_ending *ending, const struct sandbox_record *sandbox,
+                           int64_t timeout_ms, struct buffer *out)
+{
+    if (text_equal(ending->limit, "time"))
+        buffer_put_format(out, "The command was killed at its time limit of %g s (timeout_seconds).",
+                          (double)timeout_ms / (double)CLOCK_SECOND);
+    else if (text_equal(ending->limit, "memory"))
+        buffer_put_format(out, "A process was killed at the sandbox's memory limit of %u MiB (memory_mib).",
+                          sandbox->memory_mib);
+    else if (text_equal(ending->limit, "processes"))
+        buffer_put_format(out, "The sandbox reached its limit of %u processes and threads (max_processes).",
+                          sandbox->max_processes);
+    else if (text_equal(ending->limit, "disk"))
+        buffer_put_format(out, "The sandbox's disk reached its limit of %u MiB (disk_mib).",
+                          sandbox->disk_mib);
+}

@@ -1,0 +1,223 @@
+/* Which sandboxes there are, and whether there is room for another. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/statvfs.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "sandbox/internal.h"
+
+struct sandbox *sandbox_new(struct sandboxes *all, struct sandbox_record record)
+{
+    struct sandbox *sandbox = NEW(struct sandbox);
+    *sandbox = (struct sandbox){all, NULL, 1, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, record};
+    return sandbox;
+}
+
+struct sandbox *sandbox_hold(struct sandbox *sandbox)
+{
+    sandbox->holders++;
+    return sandbox;
+}
+
+void sandbox_release(struct sandbox *sandbox)
+{
+    if (!sandbox || --sandbox->holders > 0)
+        return;
+    keeper_release(sandbox->keeper);
+    door_release(sandbox->door);
+    sandbox_record_clear(&sandbox->record);
+    free(sandbox);
+}
+
+static void insert(struct sandbox *sandbox)
+{
+    sandbox->next = sandbox->all->first;
+    sandbox->all->first = sandbox_hold(sandbox);
+    sandbox->all->count++;
+}
+
+void registry_remove(struct sandbox *sandbox)
+{
+    LOCKED(&sandbox->all->lock);
+    struct sandbox **link = &sandbox->all->first;
+    while (*link != sandbox)
+        link = &(*link)->next;
+    *link = sandbox->next;
+    sandbox->all->count--;
+    sandbox_release(sandbox);
+}
+
+static bool check_floor(const char *what, uint64_t free_mib, uint64_t floor_mib, struct error *err)
+{
+    if (free_mib >= floor_mib)
+        return true;
+    error_fill(err, ERROR_NO_CAPACITY,
+               "The host has %" PRIu64 " MiB of %s free, and keeps %" PRIu64 " MiB for itself", free_mib,
+               what, floor_mib);
+    return error_hint(err, "Stop some sandboxes, or lower the server's --min-free-%s-mib.", what);
+}
+
+/* Sizes are ceilings, so what counts is what the host has left, not what sandboxes might take. */
+static bool check_host(const struct capacity *capacity, struct error *err)
+{
+    AUTO_BUFFER meminfo = {0};
+    uint64_t available_kib;
+    struct statvfs disk;
+    if (!io_read_file(AT_FDCWD, "/proc/meminfo", 64 * KIB, &meminfo, err))
+        return false;
+    if (!text_find_number(buffer_text(&meminfo), "MemAvailable:", &available_kib))
+        return error_set(err, ERROR_INTERNAL, "/proc/meminfo does not give the free memory");
+    if (statvfs(".", &disk) < 0)
+        return error_errno(err, "Measuring the free disk space");
+    return check_floor("memory", available_kib / KIB, capacity->min_free_memory_mib, err)
+           && check_floor("disk", disk.f_bavail * disk.f_frsize / MIB, capacity->min_free_disk_mib, err);
+}
+
+bool registry_admit(struct sandbox *sandbox, struct error *err)
+{
+    struct sandboxes *all = sandbox->all;
+    if (!check_host(&all->capacity, err))
+        return false;
+
+    LOCKED(&all->lock);
+    if (all->count >= all->capacity.max_sandboxes) {
+        error_fill(err, ERROR_NO_CAPACITY, "This server has reached its cap of %" PRIu64 " sandboxes",
+                   all->capacity.max_sandboxes);
+        return error_hint(err, "Stop some sandboxes, or raise the server's --max-sandboxes.");
+    }
+    if (store_add_sandbox(all->store, &sandbox->record, err)) {
+        insert(sandbox);
+        return true;
+    }
+    if (err->code == ERROR_ALREADY_EXISTS) {
+        error_fill(err, ERROR_ALREADY_EXISTS, "There is already a sandbox named %s", sandbox->record.name);
+        error_fill_hint(err, "Connect to it, stop it, or choose another name.");
+    }
+    return false;
+}
+
+static struct sandbox *find_live(struct sandboxes *all, uint64_t id, const char *name)
+{
+    LOCKED(&all->lock);
+    for (struct sandbox *sandbox = all->first; sandbox; sandbox = sandbox->next)
+        if (id ? sandbox->record.id == id : *name && text_equal(sandbox->record.name, name))
+            return sandbox_hold(sandbox);
+    return NULL;
+}
+
+struct sandbox *sandbox_find(struct sandboxes *all, const char *id_or_name, struct error *err)
+{
+    uint64_t id;
+    if (!id_parse(ID_SANDBOX, id_or_name, &id))
+        id = 0;
+    struct sandbox *live = find_live(all, id, id_or_name);
+    if (live)
+        return live;
+
+    struct sandbox_record record = {0};
+    if (id && !store_find_sandbox(all->store, id, &record, err))
+        return NULL;
+    if (record.id == 0) {
+        error_fill(err, ERROR_NOT_FOUND, "There is no sandbox %s%.100s", id ? "" : "named ", id_or_name);
+        error_fill_hint(err, "`sandpen ls` lists the sandboxes.");
+        return NULL;
+    }
+    /* Its record says otherwise only if the disk was full when it stopped. */
+    record.state = SANDBOX_STOPPED;
+    record.stop_reason = record.stop_reason ?: STOP_LOST;
+    return sandbox_new(all, record);
+}
+
+struct sandboxes_status sandboxes_status(struct sandboxes *all)
+{
+    LOCKED(&all->lock);
+    return (struct sandboxes_status){ISOLATION_CONTAINER, all->count, all->capacity.max_sandboxes};
+}
+
+static void load_record(const struct sandbox_record *record, void *all)
+{
+    AUTO(sandbox) sandbox = sandbox_new(all, sandbox_record_copy(record));
+    insert(sandbox);
+}
+
+/* A loss of the database's last changes, or of the database, must not leave sandboxes that nobody can see. */
+static bool stop_unrecorded(struct sandboxes *all, struct error *err)
+{
+    AUTO_FD channel = launcher_ask(all->launcher, &(struct launch_request){LAUNCH_LIST}, err);
+    struct launch_reply reply;
+    while (channel >= 0 && launcher_receive(channel, &reply, PATIENCE_FOR(60 * CLOCK_SECOND), err)) {
+        if (reply.type != REPLY_ID)
+            return true;
+        AUTO(sandbox) known = find_live(all, reply.id, "");
+        if (known)
+            continue;
+        log_info("Stopping %s, which is not in the database", id_text(ID_SANDBOX, reply.id).text);
+        AUTO(door) door = NULL;
+        AUTO(keeper) keeper =
+            keeper_connect(all->launcher, &(struct launch_request){LAUNCH_ADOPT, reply.id}, &door, err);
+        if (!keeper || !keeper_ask(keeper, &(struct launch_request){KEEPER_STOP}, &reply, err))
+            log_error(err);
+    }
+    return false;
+}
+
+/* The sandboxes as they are now, each held, ending with NULL. */
+static struct sandbox **hold_all(struct sandboxes *all)
+{
+    LOCKED(&all->lock);
+    struct sandbox **held_sandboxes = memory_zeroed(all->count + 1, sizeof(struct sandbox *));
+    size_t count = 0;
+    for (struct sandbox *sandbox = all->first; sandbox; sandbox = sandbox->next)
+        held_sandboxes[count++] = sandbox_hold(sandbox);
+    return held_sandboxes;
+}
+
+static void for_each(struct sandboxes *all, void (*visit)(struct sandbox *sandbox))
+{
+    AUTO_FREE struct sandbox **sandboxes = hold_all(all);
+    for (size_t i = 0; sandboxes[i]; i++) {
+        visit(sandboxes[i]);
+        sandbox_release(sandboxes[i]);
+    }
+}
+
+struct sandboxes *sandboxes_open(struct store *store, int launcher, const struct capacity *capacity,
+                                 struct error *err)
+{
+    AUTO(sandboxes) all = NEW(struct sandboxes);
+    *all = (struct sandboxes){store, launcher, *capacity, THREAD_GROUP_INIT, PTHREAD_MUTEX_INITIALIZER};
+
+    struct page page = {.limit = UINT32_MAX};
+    do {
+        if (!store_list_sandboxes(store, &(struct sandbox_filter){.live = true}, &page, load_record, all,
+                                  err))
+            return NULL;
+    } while (page.cursor);
+    if (!stop_unrecorded(all, err))
+        return NULL;
+    for_each(all, sandbox_adopt);
+    return TAKE(all);
+}
+
+static void shut_door(struct sandbox *sandbox)
+{
+    struct error why;
+    error_fill(&why, ERROR_UNREACHABLE, "The server is shutting down");
+    error_fill_hint(&why, "The sandbox runs on. Try again once the server is back.");
+    LOCKED(&sandbox->lock);
+    if (sandbox->door)
+        door_shut(sandbox->door, &why);
+}
+
+void sandboxes_close(struct sandboxes *all)
+{
+    if (!all)
+        return;
+    for_each(all, shut_door);
+    thread_group_wait(&all->threads);
+    for_each(all, registry_remove);
+    free(all);
+}

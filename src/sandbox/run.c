@@ -1,0 +1,167 @@
+#include "sandbox/run.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "sandbox/internal.h"
+
+static bool check_word(const json_t *word, struct error *err)
+{
+    if (!json_is_string(word))
+        return error_set(err, ERROR_INVALID_REQUEST,
+                         "command must be a string, or a list of one or more strings");
+    if (strlen(json_string_value(word)) != json_string_length(word)) {
+        error_fill(err, ERROR_INVALID_REQUEST, "A command cannot hold a NUL");
+        return error_hint(err, "Pass binary data as stdin, or write it to a file.");
+    }
+    if (json_string_length(word) > MESSAGE_MAX_ARGUMENT) {
+        error_fill(err, ERROR_TOO_LARGE, "Linux takes scripts and arguments of less than 128 KiB");
+        return error_hint(err, "Write it to a file, or pass it as stdin.");
+    }
+    return true;
+}
+
+static bool check_options(const struct command_options *options, struct error *err)
+{
+    if (options->cwd && strlen(options->cwd) > MESSAGE_MAX_PATH)
+        return error_set(err, ERROR_INVALID_REQUEST, "cwd is longer than %zu bytes", MESSAGE_MAX_PATH);
+    if (options->user && strlen(options->user) > MESSAGE_MAX_USER)
+        return error_set(err, ERROR_INVALID_REQUEST, "user is longer than %zu bytes", MESSAGE_MAX_USER);
+    for (size_t i = 0; i < json_array_size(options->source); i++)
+        if (!check_word(json_array_get(options->source, i), err))
+            return false;
+    return (json_array_size(options->source) > 0 || check_word(options->source, err))
+           && options_check_env(options->env, err);
+}
+
+static void add_variables(char **list, size_t *count, json_t *env)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (env, name, value) {
+        list[(*count)++] = memory_format("%s=%s", name, json_string_value(value));
+    }
+}
+
+static bool encode(struct sandbox *sandbox, const struct command_options *options, struct buffer *out,
+                   struct error *err)
+{
+    size_t words = json_array_size(options->source), variables = 0;
+    AUTO_FREE const char **argv = memory_zeroed(words + 2, sizeof(char *));
+    argv[0] = json_string_value(options->source);
+    for (size_t i = 0; i < words; i++)
+        argv[i] = json_string_value(json_array_get(options->source, i));
+
+    json_t *inherited = sandbox->record.env;
+    AUTO_FREE char **env =
+        memory_zeroed(json_object_size(inherited) + json_object_size(options->env) + 1, sizeof(char *));
+    add_variables(env, &variables, inherited);
+    add_variables(env, &variables, options->env);
+    message_put_command(out, &(struct command){options->user, options->cwd, words == 0, options->rows,
+                                               options->columns, (uint64_t)options->timeout_ms, argv,
+                                               (const char **)env});
+    while (variables > 0)
+        free(env[--variables]);
+
+    if (out->length <= MESSAGE_MAX_COMMAND)
+        return true;
+    error_fill(err, ERROR_TOO_LARGE, "A command and its variables can have %zu KiB in all",
+               MESSAGE_MAX_COMMAND / KIB);
+    return error_hint(err, "Write the data to a file, or pass it as stdin.");
+}
+
+static bool send_command(struct run *run, uint32_t flags, struct bytes command,
+                         const struct patience *patience, struct error *err)
+{
+    struct patience silence = patience_within(patience, REQUEST_SILENCE_MS);
+    struct frame message;
+    run->stream = request_open_process(run->sandbox, REQUEST_RUN, &(struct process_request){run->id, flags},
+                                       &silence, err);
+    if (!run->stream || !request_send_data(run->stream, command, &silence, err)
+        || !request_send(run->stream, MESSAGE_END, (struct bytes){0}, &silence, err)
+        || !request_expect(run->stream, MESSAGE_STARTED, &message, &silence, err))
+        return false;
+
+    struct reader reader = {message.payload};
+    run->pid = reader_u32(&reader);
+    if (reader.failed)
+        return request_malformed(err);
+    if (!store_set_command_pid(run->sandbox->all->store, run->id, run->pid, err))
+        log_error(err);
+    return true;
+}
+
+struct run *run_resume(struct sandbox *sandbox, uint64_t id)
+{
+    struct run *run = NEW(struct run);
+    *run = (struct run){sandbox_hold(sandbox), id, .started = clock_now()};
+    return run;
+}
+
+struct run *run_start(struct sandbox *sandbox, const struct caller *caller,
+                      const struct command_options *options, bool background, const struct patience *patience,
+                      struct error *err)
+{
+    struct command_record record = {
+        .id = id_new(),
+        .sandbox_id = sandbox->record.id,
+        .key_id = caller->key_id.text,
+        .source = options->source,
+        .cwd = options->cwd,
+        .user = options->user,
+        .background = background,
+        .pty = options->rows > 0,
+        .started_at = clock_wall(),
+    };
+    AUTO_BUFFER command = {0};
+    struct launch_usage usage;
+    if (!check_options(options, err) || !encode(sandbox, options, &command, err)
+        || !sandbox_usage(sandbox, &usage, err) || !store_add_command(sandbox->all->store, &record, err))
+        return NULL;
+
+    AUTO(run) run = run_resume(sandbox, record.id);
+    run->evidence.before = usage;
+    uint32_t flags = (background ? PROCESS_BACKGROUND : 0)
+                     | (options->stdin_open || options->input.length > 0 ? 0 : PROCESS_CLOSE_INPUT);
+    return send_command(run, flags, buffer_bytes(&command), patience, err) ? TAKE(run) : NULL;
+}
+
+static void record_ending(struct run *run, const struct command_ending *ending)
+{
+    struct error err;
+    run->settled = true;
+    if (!store_end_command(run->sandbox->all->store, run->id, ending, &err))
+        log_error(&err);
+    LOCKED(&run->sandbox->lock);
+    pthread_cond_broadcast(&run->sandbox->changed);
+}
+
+struct command_ending run_settle(struct run *run)
+{
+    struct error ignored;
+    if (!sandbox_usage(run->sandbox, &run->evidence.after, &ignored))
+        run->evidence.after = run->evidence.before;
+    run->evidence.exit.duration_ms = MIN(run->evidence.exit.duration_ms, (uint64_t)clock_wall());
+    struct command_ending ending = outcome_judge(&run->evidence);
+    record_ending(run, &ending);
+    return ending;
+}
+
+void run_free(struct run *run)
+{
+    if (!run)
+        return;
+    door_stream_close(run->stream);
+    if (!run->settled)
+        record_ending(run, &(struct command_ending){-1, -1, "failed"});
+    evidence_free(&run->evidence);
+    sandbox_release(run->sandbox);
+    free(run);
+}
+
+bool command_list(struct sandbox *sandbox, bool running_only, struct page *page,
+                  struct command_visitor visitor, struct error *err)
+{
+    return store_list_commands(sandbox->all->store, sandbox->record.id, running_only, page, visitor, err);
+}

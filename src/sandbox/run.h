@@ -1,0 +1,27 @@
+/* What foreground and background commands share: being recorded, started and judged. */
+#pragma once
+
+#include "sandbox/command.h"
+#include "sandbox/outcome.h"
+
+struct run {
+    struct sandbox *sandbox;
+    uint64_t id;
+    uint32_t pid;
+    int64_t started; /* clock_now */
+    struct door_stream *stream;
+    struct evidence evidence;
+    bool settled; /* Its record needs nothing more from this run. */
+};
+
+/* Records the command, and only then starts it. */
+struct run *run_start(struct sandbox *sandbox, const struct caller *caller,
+                      const struct command_options *options, bool background, const struct patience *patience,
+                      struct error *err);
+/* For a background command that is already recorded and started. It has no stream yet. */
+struct run *run_resume(struct sandbox *sandbox, uint64_t id);
+/* Judges the evidence, and records the ending. */
+struct command_ending run_settle(struct run *run);
+/* A run that has not been settled is recorded as failed. */
+void run_free(struct run *run);
+DEFINE_AUTO(run, run_free)

@@ -1,0 +1,82 @@
+/* Sandboxes and their life cycle. Every dialect of the API goes through these, from any thread. */
+#pragma once
+
+#include "account/caller.h"
+#include "sandbox/door.h"
+#include "store/sandbox_record.h"
+
+#define SANDBOX_MAX_LEASE_SECONDS (30 * 86400)
+#define SANDBOX_MAX_LABELS 64
+#define SANDBOX_MAX_LABEL_VALUE 1024
+
+/* What the operator allows. */
+struct capacity {
+    uint64_t max_sandboxes;
+    uint64_t min_free_memory_mib;
+    uint64_t min_free_disk_mib;
+};
+
+/* All the sandboxes of one server. */
+struct sandboxes;
+
+/* Takes over the sandboxes that an earlier server left running, and finishes whatever it left half done. The
+ * store and the launcher's connection must outlive the result. */
+struct sandboxes *sandboxes_open(struct store *store, int launcher, const struct capacity *capacity,
+                                 struct error *err);
+/* Leaves the sandboxes running. */
+void sandboxes_close(struct sandboxes *all);
+DEFINE_AUTO(sandboxes, sandboxes_close)
+
+struct sandboxes_status {
+    enum isolation_kind isolation; /* the default */
+    uint64_t count;
+    uint64_t max_count;
+};
+
+struct sandboxes_status sandboxes_status(struct sandboxes *all);
+
+struct sandbox;
+
+struct sandbox_options {
+    const char *image;
+    bool build_image; /* Otherwise an image that is not built is ERROR_IMAGE_NOT_BUILT. */
+    const char *name; /* This and the next four may be NULL. */
+    const char *isolation;
+    const char *on_lease_end;
+    json_t *labels;
+    json_t *env;
+    uint64_t vcpu;
+    uint64_t memory_mib;
+    uint64_t disk_mib;
+    uint64_t max_processes;
+    int64_t lease_ms;
+};
+
+#define SANDBOX_DEFAULTS \
+    ((struct sandbox_options){"default", true, .vcpu = 2, .memory_mib = 4096, .disk_mib = 4096, \
+                              .max_processes = 1024, .lease_ms = 1800 * CLOCK_SECOND})
+
+/* Returns once the sandbox answers. */
+struct sandbox *sandbox_create(struct sandboxes *all, const struct caller *caller,
+                               const struct sandbox_options *options, const struct patience *patience,
+                               struct error *err);
+/* By id, or by name if it has not stopped. */
+struct sandbox *sandbox_find(struct sandboxes *all, const char *id_or_name, struct error *err);
+/* Gives up this reference. The sandbox runs on. */
+void sandbox_release(struct sandbox *sandbox);
+DEFINE_AUTO(sandbox, sandbox_release)
+
+/* A copy of the record, for the caller to clear. */
+struct sandbox_record sandbox_describe(struct sandbox *sandbox);
+/* Fails unless it is running. */
+MUST_USE bool sandbox_usage(struct sandbox *sandbox, struct launch_usage *usage, struct error *err);
+
+enum lease_change {
+    LEASE_ADD,      /* to its present end */
+    LEASE_AT_LEAST, /* from now */
+};
+
+MUST_USE bool sandbox_extend(struct sandbox *sandbox, enum lease_change change, int64_t milliseconds,
+                             struct error *err);
+/* Returns once nothing of the sandbox is left, whoever stopped it. */
+void sandbox_stop(struct sandbox *sandbox, enum stop_reason reason);
