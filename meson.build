@@ -49,6 +49,16 @@ subdir('src')
 
 # The programs are declared here so that they are built side by side, where they look for each other.
 programs_dir = get_option('libexecdir') / 'sandpen'
+if get_option('python')
+  subdir('python')
+endif
+configure_file(
+  input: 'images/sandpen-build-image',
+  output: 'sandpen-build-image',
+  copy: true,
+  install_dir: programs_dir,
+  install_mode: 'rwxr-xr-x',
+)
 executable(
   'sandpen-init',
   init_sources,
@@ -60,9 +70,7 @@ executable(
   install: true,
   install_dir: programs_dir,
 )
-if get_option('python')
-  subdir('python')
-endif
+executable('sandpen', dependencies: cli, install: true, install_dir: programs_dir)
 executable(
   'sandpen-launcher',
   'src/launcher/main.c',

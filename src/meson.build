@@ -11,6 +11,7 @@ shared_sources = files(
   'base/memory.c',
   'base/socket.c',
   'base/text.c',
+  'base/thread.c',
   'wire/frame.c',
   'wire/handshake.c',
   'wire/launch.c',
@@ -23,6 +24,18 @@ shared = declare_dependency(
 )
 
 subdir('http')
+
+server_needs = [http, dependency('sqlite3'), dependency('libcrypto')]
+server_sources = []
+subdir('store')
+subdir('account')
+subdir('sandbox')
+subdir('api')
+server = declare_dependency(
+  link_with: static_library('server', server_sources, dependencies: server_needs),
+  dependencies: server_needs,
+)
+
 subdir('cli')
 subdir('guest')
 subdir('launcher')

@@ -1,5 +1,7 @@
 # All of the `sandpen` program, main included, except the server that `serve` runs.
 cli_needs = [http, dependency('libcrypto'), dependency('libcurl')]
+# All of the `sandpen` program, main included.
+cli_needs = [server, dependency('libcurl')]
 cli_sources = files(
   'client.c',
   'command.c',
@@ -25,6 +27,8 @@ cli_sources = files(
   'tally.c',
   'terminal.c',
   'upload.c',
+  'serve.c',
+  'serve_home.c',
 )
 cli = declare_dependency(
   link_with: static_library('cli', cli_sources, dependencies: cli_needs),

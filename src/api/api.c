@@ -1,0 +1,120 @@
+/* The router. It finds out who is asking before it looks at anything else. */
+#include <string.h>
+
+#include "api/field.h"
+#include "api/once.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#define BEARER "Bearer "
+#define SANDBOX_ROUTE "/v1/sandboxes/{sandbox}"
+
+static const struct route *const route_lists[] = {
+    api_server_routes,
+    api_sandbox_routes,
+    api_command_routes,
+    api_file_routes,
+};
+
+static bool authenticate(struct call *call, const struct http_request *request, struct error *err)
+{
+    const char *authorization = http_header(call->exchange, "Authorization");
+    if (!authorization && request->local)
+        return caller_from_user(request->peer, call->api->allow_group, &call->caller, err);
+    if (!authorization || strncasecmp(authorization, BEARER, strlen(BEARER)) != 0) {
+        error_fill(err, ERROR_UNAUTHORIZED, "This request has no API key");
+        return error_hint(err, "Set SANDPEN_API_KEY, or send \"Authorization: Bearer KEY\".");
+    }
+    const char *key = authorization + strlen(BEARER);
+    return caller_from_key(call->api->store, key + strspn(key, " "), &call->caller, err);
+}
+
+static bool match(const char *pattern, const char *path, struct bytes captures[API_MAX_CAPTURES])
+{
+    size_t count = 0;
+    while (*pattern) {
+        if (*pattern == '{') {
+            size_t length = strcspn(path, "/");
+            if (length == 0)
+                return false;
+            captures[count++] = (struct bytes){(const uint8_t *)path, length};
+            path += length;
+            pattern = strchr(pattern, '}') + 1;
+        } else if (*pattern++ != *path++) {
+            return false;
+        }
+    }
+    return *path == '\0';
+}
+
+static bool decode_captures(struct call *call, const struct bytes captures[API_MAX_CAPTURES],
+                            struct error *err)
+{
+    for (size_t i = 0; i < API_MAX_CAPTURES && captures[i].data; i++) {
+        AUTO_BUFFER text = {0};
+        if (!text_put_percent_decoded(&text, captures[i], false))
+            return error_set(err, ERROR_INVALID_REQUEST, "The path holds a NUL or a malformed %%-escape");
+        call->captures[i] = memory_copy(text.data, text.length);
+    }
+    return true;
+}
+
+static const struct route *find_route(struct call *call, const struct http_request *request,
+                                      struct error *err)
+{
+    AUTO_BUFFER methods = {0};
+    for (size_t list = 0; list < COUNT(route_lists); list++) {
+        for (const struct route *route = route_lists[list]; route->method; route++) {
+            struct bytes captures[API_MAX_CAPTURES] = {0};
+            if (!match(route->path, request->path, captures))
+                continue;
+            if (text_equal(route->method, request->method))
+                return decode_captures(call, captures, err) ? route : NULL;
+            buffer_put_format(&methods, "%s%s", methods.length ? ", " : "", route->method);
+        }
+    }
+    if (methods.length > 0) {
+        http_add_header(call->exchange, "Allow", buffer_text(&methods));
+        error_fill(err, ERROR_METHOD_NOT_ALLOWED, "This route takes %s", buffer_text(&methods));
+    } else {
+        error_fill(err, ERROR_NOT_FOUND, "There is no route %.200s", request->path);
+        error_fill_hint(err, "docs/openapi.yaml lists the routes. The server may be older than the client.");
+    }
+    return NULL;
+}
+
+static bool dispatch(struct call *call, const struct http_request *request, struct error *err)
+{
+    const struct route *route = authenticate(call, request, err) ? find_route(call, request, err) : NULL;
+    if (!route || !(call->query = field_parse_query(request->query, route->parameters ?: "", err)))
+        return false;
+
+    AUTO_BUFFER body = {0};
+    if (!route->raw_body
+        && (!http_read_all(call->exchange, API_MAX_JSON, &body, err)
+            || !(call->body = field_parse_body(buffer_bytes(&body), err))))
+        return false;
+    if (text_starts_with(route->path, SANDBOX_ROUTE)
+        && !(call->sandbox = sandbox_find(call->api->sandboxes, call->captures[0], err)))
+        return false;
+    return once_handle(call, route, request, buffer_bytes(&body), err);
+}
+
+static void handle(struct http_exchange *exchange, const struct http_request *request, void *api)
+{
+    struct call call = {api, exchange, .patience = {CLOCK_NEVER, http_socket(exchange)}};
+    struct error err;
+    call_finish(&call, dispatch(&call, request, &err) ? NULL : &err);
+
+    for (size_t i = 0; i < API_MAX_CAPTURES; i++)
+        free(call.captures[i]);
+    sandbox_release(call.sandbox);
+    json_decref(call.query);
+    json_decref(call.body);
+    buffer_free(&call.answer_body);
+}
+
+struct http_handler api_handler(struct api *api)
+{
+    return (struct http_handler){handle, call_refuse, api};
+}

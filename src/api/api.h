@@ -1,0 +1,15 @@
+/* The HTTP API, as docs/openapi.yaml describes it. */
+#pragma once
+
+#include "http/server.h"
+#include "sandbox/sandbox.h"
+
+/* All that the routes work on. */
+struct api {
+    struct store *store;
+    struct sandboxes *sandboxes;
+    const char *allow_group; /* whose members may use the unix socket, or NULL */
+    int64_t run;             /* different for each start of a server */
+};
+
+struct http_handler api_handler(struct api *api);

@@ -1,0 +1,59 @@
+/* One request to a route, and the ways to answer it. */
+#pragma once
+
+#include "api/api.h"
+#include "sandbox/request.h"
+
+#define API_MAX_JSON (32 * MIB)
+#define API_MAX_CAPTURES 3
+#define AUTO_JSON __attribute__((cleanup(json_decrefp))) json_t *
+
+struct call {
+    struct api *api;
+    struct http_exchange *exchange;
+    struct caller caller;
+    char *captures[API_MAX_CAPTURES]; /* the decoded parts of the path that the route has in braces */
+    struct sandbox *sandbox;          /* for a route under {sandbox} */
+    json_t *query;                    /* each parameter's values, as a list of strings */
+    json_t *body;                     /* an object, unless the route reads its own body */
+    struct patience patience;         /* until the client leaves */
+
+    enum {
+        ANSWER_NONE,
+        ANSWER_WHOLE,
+        ANSWER_EVENTS,
+        ANSWER_BYTES
+    } answer;
+    int status;
+    struct buffer answer_body; /* of a whole answer, until it is sent */
+};
+
+struct route {
+    const char *method;
+    const char *path;
+    /* Answers, or fails and leaves the answer to the router. */
+    bool (*handle)(struct call *call, struct error *err);
+    const char *parameters; /* the query's, with spaces between; NULL for none */
+    bool raw_body;
+};
+
+/* Each list ends with an empty row. */
+extern const struct route api_server_routes[], api_sandbox_routes[], api_command_routes[], api_file_routes[];
+
+/* ---- Answering. Each takes over the JSON that it is given. */
+
+/* Always true. `body` is NULL for status 204. */
+bool call_reply(struct call *call, int status, json_t *body);
+bool call_reply_page(struct call *call, json_t *items, const struct page *page);
+/* Sends a line of an event stream, beginning the stream if need be. */
+MUST_USE bool call_event(struct call *call, json_t *event, struct error *err);
+/* Sends a piece of any other stream, likewise. A failure from here on cuts the connection. */
+MUST_USE bool call_write(struct call *call, const char *content_type, struct bytes piece, struct error *err);
+/* From now on the client hears a ping whenever the route has waited a while. That begins an event stream. */
+void call_keep_alive(struct call *call);
+/* The raw body. */
+struct source call_body(struct call *call);
+
+/* For the router: completes the answer, with `failure` if that is not NULL. */
+void call_finish(struct call *call, const struct error *failure);
+void call_refuse(struct http_exchange *exchange, const struct error *why);

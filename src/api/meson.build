@@ -1,0 +1,11 @@
+server_sources += files(
+  'api.c',
+  'call.c',
+  'command_routes.c',
+  'field.c',
+  'file_routes.c',
+  'once.c',
+  'sandbox_routes.c',
+  'server_routes.c',
+  'value.c',
+)

@@ -1,0 +1,86 @@
+#include "api/once.h"
+
+#include <string.h>
+
+#include "account/digest.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "store/answer_record.h"
+
+#define MAX_KEY 255
+#define MAX_KEPT_BODY (4 * MIB)
+#define RETRY_MS 25
+/* The status kept for an answer that was streamed or too long to keep. */
+#define STATUS_NOT_KEPT 1
+
+static struct digest digest_of_parts(const char *first, const char *second, const char *third,
+                                     struct bytes rest)
+{
+    AUTO_BUFFER parts = {0};
+    buffer_put_string(&parts, first);
+    buffer_put_string(&parts, second);
+    buffer_put_string(&parts, third);
+    buffer_put_string(&parts, digest_of(rest).text);
+    return digest_of(buffer_bytes(&parts));
+}
+
+static bool replay(struct call *call, struct answer_record *earlier, const char *request, struct error *err)
+{
+    if (!text_equal(earlier->request, request)) {
+        error_fill(err, ERROR_CONFLICT, "This Idempotency-Key was used for a different request");
+        return error_hint(err, "Make a new key for each request.");
+    }
+    if (earlier->status <= STATUS_NOT_KEPT) {
+        error_fill(err, ERROR_CONFLICT, "A request with this Idempotency-Key was taken, but %s",
+                   earlier->status ? "its answer was streamed or too long to keep" : "has not been answered");
+        return error_hint(err, "Look at what it did, and use a new key to do it again.");
+    }
+    call->answer = ANSWER_WHOLE;
+    call->status = earlier->status;
+    buffer_put(&call->answer_body, earlier->body.data, earlier->body.length);
+    http_add_header(call->exchange, "Idempotent-Replayed", "true");
+    return true;
+}
+
+/* A request that was refused can be tried again. One whose client left may have been done in part. */
+static bool run_and_keep(struct call *call, const struct route *route, const char *name, struct error *err)
+{
+    bool handled = route->handle(call, err);
+    bool refused = !handled && call->answer == ANSWER_NONE && err->code != ERROR_DISCONNECTED;
+    bool whole = handled && call->answer == ANSWER_WHOLE && call->answer_body.length <= MAX_KEPT_BODY;
+    struct store *store = call->api->store;
+    struct error failure;
+    if (refused ? !store_drop_answer(store, name, &failure)
+                : !store_keep_answer(store, name, whole ? call->status : STATUS_NOT_KEPT,
+                                     whole ? buffer_bytes(&call->answer_body) : (struct bytes){0}, &failure))
+        log_error(&failure);
+    return handled;
+}
+
+bool once_handle(struct call *call, const struct route *route, const struct http_request *request,
+                 struct bytes body, struct error *err)
+{
+    const char *key = http_header(call->exchange, "Idempotency-Key");
+    if (!key || text_equal(route->method, "GET"))
+        return route->handle(call, err);
+    if (!*key || strlen(key) > MAX_KEY)
+        return error_set(err, ERROR_INVALID_REQUEST, "An Idempotency-Key has from 1 to %d characters",
+                         MAX_KEY);
+
+    struct digest name = digest_of_parts(call->caller.key_id.text, key, "", (struct bytes){0});
+    struct digest asked = digest_of_parts(request->method, request->path, request->query, body);
+    for (;; clock_sleep(RETRY_MS)) {
+        struct answer_record earlier;
+        bool claimed;
+        bool looked = store_claim_answer(call->api->store, name.text, asked.text, call->api->run, &claimed,
+                                         &earlier, err);
+        AUTO_BUFFER earlier_body = earlier.body;
+        if (!looked)
+            return false;
+        if (claimed)
+            return run_and_keep(call, route, name.text, err);
+        bool under_way = earlier.status == 0 && earlier.server == call->api->run;
+        if (!under_way || !text_equal(earlier.request, asked.text) || patience_is_over(&call->patience))
+            return replay(call, &earlier, asked.text, err);
+    }
+}

@@ -1,0 +1,141 @@
+/* Making, finding and stopping sandboxes. */
+#include <string.h>
+
+#include "api/call.h"
+#include "api/field.h"
+#include "api/value.h"
+#include "base/text.h"
+
+static json_t *describe_record(const struct sandbox_record *record)
+{
+    return json_pack("{s:o, s:o, s:s, s:s, s:o, s:O, s:o, s:o, s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:n}", "id",
+                     value_id(ID_SANDBOX, record->id), "name", value_text_or_null(record->name), "state",
+                     sandbox_state_name(record->state), "isolation", isolation_kind_name(record->isolation),
+                     "image", value_text(record->image), "labels", record->labels, "vcpu",
+                     value_count(record->vcpu), "memory_mib", value_count(record->memory_mib), "disk_mib",
+                     value_count(record->disk_mib), "max_processes", value_count(record->max_processes),
+                     "on_lease_end", record->on_lease_end, "created_at", value_time(record->created_at),
+                     "expires_at", value_time(record->expires_at), "stopped_at",
+                     record->stopped_at ? value_time(record->stopped_at) : json_null(), "stop_reason",
+                     value_text_or_null(stop_reason_name(record->stop_reason)), "usage");
+}
+
+static json_t *describe(struct sandbox *sandbox)
+{
+    AUTO_SANDBOX_RECORD record = sandbox_describe(sandbox);
+    return describe_record(&record);
+}
+
+static json_t *describe_usage(const struct launch_usage *usage)
+{
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "cpu_ms", value_count(usage->cpu_ms),
+                     "cpu_throttled_ms", value_count(usage->cpu_throttled_ms), "memory_bytes",
+                     value_count(usage->memory_bytes), "disk_bytes", value_count(usage->disk_bytes),
+                     "processes", value_count(usage->processes), "memory_kills",
+                     value_count(usage->memory_kills), "refused_forks", value_count(usage->refused_forks));
+}
+
+static bool create(struct call *call, struct error *err)
+{
+    struct sandbox_options options = SANDBOX_DEFAULTS;
+    const struct field fields[] = {
+        {"image", FIELD_TEXT, &options.image},
+        {"name", FIELD_TEXT, &options.name},
+        {"labels", FIELD_OBJECT, &options.labels},
+        {"env", FIELD_OBJECT, &options.env},
+        {"vcpu", FIELD_NUMBER, &options.vcpu},
+        {"memory_mib", FIELD_NUMBER, &options.memory_mib},
+        {"disk_mib", FIELD_NUMBER, &options.disk_mib},
+        {"max_processes", FIELD_NUMBER, &options.max_processes},
+        {"isolation", FIELD_TEXT, &options.isolation},
+        {"timeout_seconds", FIELD_SECONDS, &options.lease_ms},
+        {"on_lease_end", FIELD_TEXT, &options.on_lease_end},
+        {NULL},
+    };
+    if (!field_read_query(call->query, FIELDS({"build", FIELD_FLAG, &options.build_image}), err)
+        || !field_read_object(call->body, fields, err))
+        return false;
+    AUTO(sandbox) sandbox =
+        sandbox_create(call->api->sandboxes, &call->caller, &options, &call->patience, err);
+    return sandbox && call_reply(call, 201, describe(sandbox));
+}
+
+static bool read_labels(const json_t *pairs, json_t *labels, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(pairs); i++) {
+        const char *pair = json_string_value(json_array_get(pairs, i)), *equals = strchr(pair, '=');
+        size_t length = equals ? (size_t)(equals - pair) : 0;
+        if (length == 0 || json_object_getn(labels, pair, length)
+            || json_object_setn_new(labels, pair, length, json_string(equals + 1)) < 0)
+            return error_set(err, ERROR_INVALID_REQUEST,
+                             "label must be NAME=VALUE in UTF-8, once for each name");
+    }
+    return true;
+}
+
+static void add_record(const struct sandbox_record *record, void *items)
+{
+    json_array_append_new(items, describe_record(record));
+}
+
+static bool list(struct call *call, struct error *err)
+{
+    const char *state = "live";
+    json_t *pairs = NULL;
+    struct page page;
+    AUTO_JSON labels = json_object();
+    if (!field_read_query(call->query, FIELDS({"state", FIELD_TEXT, &state}, {"label", FIELD_LIST, &pairs}),
+                          err)
+        || !field_read_page(call->query, &page, err) || !read_labels(pairs, labels, err))
+        return false;
+
+    bool all = text_equal(state, "all");
+    struct sandbox_filter filter = {all || text_equal(state, "live"), all || text_equal(state, "stopped"),
+                                    labels};
+    if (!filter.live && !filter.stopped)
+        return error_set(err, ERROR_INVALID_REQUEST, "state must be live, stopped or all");
+    AUTO_JSON items = json_array();
+    return store_list_sandboxes(call->api->store, &filter, &page, add_record, items, err)
+           && call_reply_page(call, TAKE(items), &page);
+}
+
+static bool get(struct call *call, struct error *err)
+{
+    struct launch_usage usage;
+    bool running = sandbox_usage(call->sandbox, &usage, err);
+    json_t *description = describe(call->sandbox);
+    if (running)
+        json_object_set_new(description, "usage", describe_usage(&usage));
+    return call_reply(call, 200, description);
+}
+
+static bool stop(struct call *call, struct error *err)
+{
+    (void)err;
+    sandbox_stop(call->sandbox, STOP_REQUESTED);
+    return call_reply(call, 200, describe(call->sandbox));
+}
+
+static bool extend(struct call *call, struct error *err)
+{
+    int64_t more = 0, at_least = 0;
+    if (!field_read_object(
+            call->body,
+            FIELDS({"seconds", FIELD_SECONDS, &more, 1, SANDBOX_MAX_LEASE_SECONDS},
+                   {"timeout_seconds", FIELD_SECONDS, &at_least, 1, SANDBOX_MAX_LEASE_SECONDS}),
+            err))
+        return false;
+    if ((more > 0) == (at_least > 0))
+        return error_set(err, ERROR_INVALID_REQUEST, "Give either seconds or timeout_seconds");
+    return sandbox_extend(call->sandbox, more ? LEASE_ADD : LEASE_AT_LEAST, more + at_least, err)
+           && call_reply(call, 200, describe(call->sandbox));
+}
+
+const struct route api_sandbox_routes[] = {
+    {"POST", "/v1/sandboxes", create, "build"},
+    {"GET", "/v1/sandboxes", list, "state label limit cursor"},
+    {"GET", "/v1/sandboxes/{sandbox}", get},
+    {"DELETE", "/v1/sandboxes/{sandbox}", stop},
+    {"POST", "/v1/sandboxes/{sandbox}/extend", extend},
+    {NULL},
+};

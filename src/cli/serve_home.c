@@ -1,0 +1,166 @@
+#include "cli/serve_home.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/socket.h"
+#include "sandbox/launcher.h"
+
+#define SERVER_FOLDER "server"
+#define LAUNCHER_LOG "launcher.log"
+#define LAUNCHER_ATTEMPTS 3
+
+static bool make_parents(const char *path, struct error *err)
+{
+    for (size_t i = 1; path[0] && path[i]; i++) {
+        AUTO_BUFFER parent = {0};
+        buffer_put(&parent, path, i);
+        if (path[i] == '/' && path[i + 1] && !io_make_folder(AT_FDCWD, buffer_text(&parent), 0755, err))
+            return false;
+    }
+    return true;
+}
+
+bool home_enter(const char *path, struct error *err)
+{
+    if (geteuid() != 0) {
+        error_fill(err, ERROR_SETUP_REQUIRED, "Only root can start a server");
+        return error_hint(
+            err, "Run `sudo sandpen setup` once, which starts this machine's server and lets you in.");
+    }
+    umask(022);
+    struct stat status;
+    if (!make_parents(path, err) || !io_make_folder(AT_FDCWD, path, 0711, err))
+        return false;
+    if (chdir(path) < 0 || stat(".", &status) < 0)
+        return error_errno(err, "Opening the state folder %s", path);
+    if (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH))) {
+        error_fill(err, ERROR_PERMISSION_DENIED, "Someone other than root can change the state folder %s",
+                   path);
+        return error_hint(err, "Choose a folder that does not exist yet, or one that is root's alone.");
+    }
+    umask(077);
+
+    /* The server's user must pass through to its own folder, whose files are its alone. */
+    if ((!(status.st_mode & S_IXOTH) && chmod(".", (status.st_mode & 07777) | S_IXGRP | S_IXOTH) < 0)
+        || (mkdir(SERVER_FOLDER, 0700) < 0 && errno != EEXIST)
+        || lchown(SERVER_FOLDER, LAUNCH_SERVER_ID, LAUNCH_SERVER_ID) < 0)
+        return error_errno(err, "Preparing the state folder %s", path);
+    return true;
+}
+
+int home_lock(struct error *err)
+{
+    AUTO_FD lock = open("server.pid", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 && ftruncate(lock, 0) == 0
+        && dprintf(lock, "%d\n", getpid()) > 0)
+        return TAKE_FD(lock);
+    if (errno == EWOULDBLOCK) {
+        error_fill(err, ERROR_ALREADY_EXISTS, "Another server is using this state folder");
+        error_fill_hint(
+            err, "Its process id is in server.pid there. Stop it, or choose another folder with --home.");
+    } else {
+        error_fill_errno(err, "Locking server.pid");
+    }
+    return -1;
+}
+
+static void read_last_line(const char *path, struct buffer *line)
+{
+    AUTO_FD file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    lseek(file, -(off_t)KIB, SEEK_END);
+    AUTO_BUFFER tail = {0};
+    if (io_read_into(file, &tail, KIB) <= 0)
+        return;
+    const uint8_t *end = tail.data + tail.length - 1, *newline = memrchr(tail.data, '\n', tail.length - 1);
+    const uint8_t *start = newline ? newline + 1 : tail.data;
+    buffer_put(line, start, (size_t)(end - start));
+}
+
+static bool start_launcher(struct error *err)
+{
+    AUTO_FREE char *program = io_sibling_program("sandpen-launcher", err);
+    AUTO_FREE char *home = realpath(".", NULL);
+    if (!program)
+        return false;
+
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    /* It outlives the server, so it must not hold a terminal, or a pipe that someone reads to the end. */
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, LAUNCHER_LOG, O_WRONLY | O_CREAT | O_APPEND,
+                                     0600);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    pid_t launcher;
+    errno = posix_spawn(&launcher, program, &actions, &attributes, (char *[]){program, home, NULL}, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+
+    int status;
+    if (errno != 0 || waitpid(launcher, &status, 0) < 0)
+        return error_errno(err, "Running %s", program);
+    if (status == 0)
+        return true;
+    AUTO_BUFFER why = {0};
+    read_last_line(LAUNCHER_LOG, &why);
+    error_fill(err, ERROR_ISOLATION_UNAVAILABLE, "The launcher could not start: %s", buffer_text(&why));
+    return error_hint(err, "Run `sandpen doctor`.");
+}
+
+/* A launcher with nothing to do may be leaving as this connects, so only an answer counts. */
+static int connect_launcher(struct error *err)
+{
+    AUTO_FD launcher = socket_connect_unix(LAUNCH_SOCKET, SOCK_SEQPACKET);
+    if (launcher < 0) {
+        error_fill_errno(err, "Connecting to the launcher");
+        return -1;
+    }
+    AUTO_FD channel = launcher_ask(launcher, &(struct launch_request){LAUNCH_LIST}, err);
+    struct launch_reply reply;
+    return channel >= 0 && launcher_receive(channel, &reply, PATIENCE_FOR(60 * CLOCK_SECOND), err)
+               ? TAKE_FD(launcher)
+               : -1;
+}
+
+int home_connect_launcher(struct error *err)
+{
+    for (int attempt = 0;; attempt++) {
+        int launcher = connect_launcher(err);
+        if (launcher >= 0 || attempt == LAUNCHER_ATTEMPTS || err->code != ERROR_INTERNAL
+            || !start_launcher(err))
+            return launcher;
+    }
+}
+
+bool home_drop_privileges(struct error *err)
+{
+    const unsigned id = LAUNCH_SERVER_ID;
+    if (setgroups(0, NULL) < 0 || setresgid(id, id, id) < 0 || setresuid(id, id, id) < 0
+        || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        return error_errno(err, "Giving up root");
+    /* Inherited security bits can make capabilities survive the change of user. */
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3}, none) == 0
+           || error_errno(err, "Giving up capabilities");
+}
