@@ -1,10 +1,11 @@
 """`sbx.files`, against real sandboxes."""
 
+import filecmp
 import hashlib
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
@@ -206,7 +207,7 @@ def test_stat_and_exists(sbx):
     sbx.exec("echo hi >f; chmod 4750 f; touch -d @1000000000.5 f; ln -s f link; ln -s no dangling")
     entry = sbx.files.stat("link", follow=True)
     assert (entry.type, entry.size, entry.mode) == ("file", 3, 0o4750)
-    assert entry.modified_at == datetime.fromtimestamp(1_000_000_000.5, UTC)
+    assert entry.modified_at == datetime.fromtimestamp(1_000_000_000.5, timezone.utc)
     assert (sbx.files.stat("link").type, sbx.files.stat("link").target) == ("symlink", "f")
     assert sbx.files.mkdir("a/b").type == sbx.files.mkdir("a/b").type == "directory"
     assert [sbx.files.exists(p) for p in ["dangling", "no", "f/below"]] == [True, False, False]
@@ -313,10 +314,6 @@ def test_a_large_file_is_streamed_in_constant_memory(start_server, tmp_path):
             assert sbx.files.write("again", file).size == 512 << 20
         assert peak_memory_mib(server.process.pid) - before < 32
         assert sbx.info().usage.memory_kills == 0
-    with source.open("rb") as sent, (tmp_path / "copy").open("rb") as received:
-        assert (
-            hashlib.file_digest(sent, "sha1").digest()
-            == hashlib.file_digest(received, "sha1").digest()
-        )
+    assert filecmp.cmp(source, tmp_path / "copy", shallow=False)
     source.unlink()
     (tmp_path / "copy").unlink()
