@@ -96,6 +96,8 @@ __attribute__((noreturn, noinline)) static void execute(const struct plan *plan)
     for (int fd = 0; fd < (int)COUNT(plan->standard); fd++)
         dup2(plan->standard[fd], fd);
     worker_set_oom_score(COMMAND_OOM_SCORE);
+    /* sandpen-init may have a higher priority, to outrun what it has to kill. */
+    setpriority(PRIO_PROCESS, 0, 0);
     sigset_t none;
     sigemptyset(&none);
     if (setsid() < 0 || (plan->terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -83,6 +84,9 @@ static bool equip_process(const struct machine *machine, pid_t pid, struct error
     AUTO_FD user_namespace = process < 0 ? -1 : openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
     if (user_namespace < 0)
         return error_errno(err, "opening the sandbox's user namespace");
+    /* So that sandpen-init can end a thousand busy processes promptly, where the host allows it. A priority
+     * counts only within the sandbox's own cgroup, and commands get the ordinary one. */
+    setpriority(PRIO_PROCESS, (id_t)pid, PRIO_MIN);
     /* A sandbox must not inherit a service's protection from the OOM killer. EACCES means that it has none.
      */
     return (io_write_setting(process, "oom_score_adj", err, "0") || errno == EACCES)
