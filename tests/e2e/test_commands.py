@@ -284,6 +284,10 @@ def test_commands_are_killed_for_memory_before_what_runs_them(sbx):
     assert int(scores[0]) < int(scores[1]) < int(scores[2])
 
 
+def test_what_enforces_a_timeout_outranks_the_command(sbx):
+    assert sbx.exec("ps -o nice= -p $PPID; nice").stdout.split() == ["-20", "0"]
+
+
 def test_a_terminal(sbx):
     script = "tty; stty size; echo $TERM; echo err >&2; echo direct >/dev/tty; stat -c %U $(tty)"
     result = sbx.exec(script, pty=(30, 100))

@@ -9,6 +9,7 @@ from sandpen import (
     ConflictError,
     InvalidRequestError,
     NotFoundError,
+    Process,
     ResourceLimitError,
     TimedOutError,
 )
@@ -165,6 +166,17 @@ def test_at_the_process_limit_new_work_is_refused_and_a_kill_works(new_sandbox):
             call()
     process.kill()
     assert sbx.exec("echo usable").stdout == "usable\n"
+
+
+def test_a_table_filled_by_an_ended_commands_children_can_be_cleared(new_sandbox):
+    sbx = new_sandbox(max_processes=16)
+    result = sbx.exec(
+        'python3 -c "$FILL" | head -1 >full & until [ -s full ]; do :; done',
+        env={"FILL": FILL_THE_TABLE},
+    )
+    [record] = [each for each in sbx.commands() if each.id == result.id]
+    Process(sbx, record).kill()
+    assert sbx.exec("pgrep -c python3").stdout == "0\n"
 
 
 def test_ended_processes_take_no_place_in_the_process_table(new_sandbox):
