@@ -95,7 +95,7 @@ def sbx(new_sandbox):
     return new_sandbox()
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def cli(server):
     """Runs `sandpen` against the shared server. Keywords are those of `subprocess.run`."""
 

@@ -100,7 +100,8 @@ json_t *session_run(struct client *client, const char *sandbox, json_t *body, st
     json_auto_t *result = session.result;
     if (!streamed)
         return NULL;
-    if (session.input.failed)
+    /* A command that ended before it could be killed did not need the input that was lost. */
+    if (session.input.failed && json_integer_value(json_object_get(result, "exit_code")) == 128 + SIGKILL)
         *err = session.input.failure;
     else if (!json_is_integer(json_object_get(result, "exit_code")))
         error_fill(err, ERROR_DISCONNECTED, "The server did not say how the command ended");
