@@ -120,9 +120,9 @@ class Server:
     def log(self):
         return self.folder.log()
 
-    def start(self):
+    def start(self, *more_flags):
         """Starts the server; after `stop`, again on the same folder and port."""
-        command = [PROGRAMS / "sandpen", "serve", "--home", self.home, *self._flags]
+        command = [PROGRAMS / "sandpen", "serve", "--home", self.home, *self._flags, *more_flags]
         if "--api-addr" not in self._flags:
             command += ["--api-addr", (self.url or "127.0.0.1:0").removeprefix("http://")]
         output = self.home / "stdout.txt"

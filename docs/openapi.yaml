@@ -1,0 +1,555 @@
+openapi: 3.1.0
+info:
+  title: Sandpen
+  version: "1"
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+  description: |
+    Over TCP every request needs `Authorization: Bearer KEY`. The unix socket checks its peer instead.
+
+    **Requests.** A JSON body is an object of at most 32 MiB and 200,000 values. `null` counts as absent.
+    An unknown field or parameter is refused.
+
+    **Lists** are paged: pass `next_cursor` as `cursor` until it is null. A page may be short, or empty,
+    although more follow.
+
+    **Event streams** (`application/x-ndjson`) have one JSON object on each line, with a `type`. Skip types
+    that you do not know, such as `ping`. A stream that fails ends with `{"type": "error", "error": {…}}`.
+    A stream of bytes that fails is cut off without its last chunk.
+
+    **`Idempotency-Key`** (up to 255 characters) on a write makes it safe to send again for a day: the first
+    answer is repeated, with `Idempotent-Replayed: true`. A refused request can be tried again with its key.
+    The answer is `conflict` if the key was used for another request, or if the first answer was streamed,
+    was over 4 MiB or was never given. Raw bodies are not compared.
+servers:
+  - url: http://127.0.0.1:8787
+security:
+  - key: []
+
+paths:
+  /v1/server:
+    get:
+      summary: The server's version, default isolation and load
+      responses:
+        "200": {description: The server, content: {application/json: {schema: {$ref: "#/components/schemas/Server"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/images:
+    get:
+      summary: List images
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200":
+          description: A page of images
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Image"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/images/{image}/build:
+    parameters: [{name: image, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Build an image, unless it is built
+      description: "Events: `step` and `log`, each with `text`; then `done`. The build goes on if the client leaves."
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes:
+    post:
+      summary: Create a sandbox
+      description: Answers once the sandbox does. Sizes are ceilings, not reservations.
+      parameters:
+        - name: build
+          in: query
+          description: If false, an image that is not built yet is `image_not_built`.
+          schema: {type: boolean, default: true}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/NewSandbox"}}}}
+      responses:
+        "201": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      summary: List sandboxes, newest first
+      parameters:
+        - {name: state, in: query, schema: {enum: [live, stopped, all], default: live}}
+        - name: label
+          in: query
+          description: "`NAME=VALUE`. A sandbox must have every one."
+          schema: {type: array, items: {type: string}}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of sandboxes
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Sandbox"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      summary: A sandbox, with its usage if it is running
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Stop a sandbox and destroy its disk
+      description: Answers once nothing of it is left but its records. Stopping again does no harm.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/extend:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Extend the lease, to at most 30 days from now
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Give one of the two.
+              additionalProperties: false
+              properties:
+                seconds: {$ref: "#/components/schemas/Lease", description: Added to the lease.}
+                timeout_seconds: {$ref: "#/components/schemas/Lease", description: The lease lasts at least this long from now.}
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/exec:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Run a command and wait for it
+      description: |
+        A command that fails or times out is a result, not an error. If the client leaves, the command is killed.
+        With `stream`, the events are `started` (`id`, `pid`), `stdout` and `stderr` (`data`, in base64), and
+        `exit` (`result`).
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/NewCommand"
+              unevaluatedProperties: false
+              properties:
+                timeout_seconds: {default: 300}
+                stdin_open: {default: false, description: Needs `stream`.}
+                stdin: {type: string}
+                stdin_base64: {type: string, contentEncoding: base64}
+                max_output_bytes:
+                  {type: integer, minimum: 0, maximum: 16777216, default: 1048576, description: "Kept of each output, from its head and tail."}
+                stream: {type: boolean, default: false}
+      responses:
+        "200":
+          description: The result
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Result"}}
+            application/x-ndjson: {}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/commands:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      summary: Every command that was run, newest first
+      description: The records outlive the sandbox.
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/Commands"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/processes:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      summary: The commands that are running
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/Commands"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Start a command in the background
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/NewCommand"
+              unevaluatedProperties: false
+              properties: {timeout_seconds: {default: 0}, stdin_open: {default: true}}
+      responses:
+        "201": {$ref: "#/components/responses/Command"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/processes/{process}:
+    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/process"}]
+    get:
+      summary: A command's record
+      parameters:
+        - {name: wait_seconds, in: query, description: How long to wait for it to end., schema: {type: number, minimum: 0, maximum: 60}}
+      responses:
+        "200": {$ref: "#/components/responses/Command"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/processes/{process}/output:
+    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/process"}]
+    get:
+      summary: A background command's output
+      description: |
+        The sandbox keeps the last 1 MiB, for the running commands and the last 32 to end. Events: `stdout` and
+        `stderr` (`data` in base64, and the `offset` to resume from), `gap` (`bytes` no longer kept), and `exit`
+        (`command`) if it has ended.
+      parameters:
+        - $ref: "#/components/parameters/offset"
+        - {name: follow, in: query, description: Go on until it ends., schema: {type: boolean}}
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/processes/{process}/input:
+    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/process"}]
+    post:
+      summary: Write to a command's stdin
+      description: "`conflict` if its stdin is closed."
+      parameters: [{name: close, in: query, description: End stdin afterwards., schema: {type: boolean}}]
+      requestBody: {content: {application/octet-stream: {}}}
+      responses:
+        "204": {description: Written}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/processes/{process}/signal:
+    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/process"}]
+    post:
+      summary: Signal a command
+      description: Signal 9 goes to all that the command started, and others to its process group.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties: {signal: {type: integer, minimum: 1, maximum: 64, default: 9}}
+      responses:
+        "204": {description: "Sent, or the command had ended"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/processes/{process}/resize:
+    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/process"}]
+    post:
+      summary: Resize a command's terminal
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/TerminalSize"}}}}
+      responses:
+        "204": {description: Resized}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/files:
+    parameters: &file
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    delete:
+      summary: Remove a file, a link or a folder
+      parameters: [{$ref: "#/components/parameters/recursive"}]
+      responses:
+        "204": {description: Removed}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/files/content:
+    parameters: *file
+    get:
+      summary: Read a file
+      parameters:
+        - $ref: "#/components/parameters/offset"
+        - {name: length, in: query, schema: {type: integer, minimum: 0}}
+      responses:
+        "200": {description: Its bytes, content: {application/octet-stream: {}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: Write a file, making its parents
+      description: If the body is cut short, what was there stays as it was.
+      parameters: [{name: mode, in: query, description: In octal., schema: {type: string, pattern: "^[0-7]{1,4}$"}}]
+      requestBody: {content: {application/octet-stream: {}}}
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/files/stat:
+    parameters: *file
+    get:
+      summary: Describe a path
+      parameters: [{name: follow, in: query, description: Describe what a link points to., schema: {type: boolean}}]
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/files/list:
+    parameters: *file
+    get:
+      summary: List a folder, sorted by name, each folder before its contents
+      parameters:
+        - {name: depth, in: query, schema: {type: integer, minimum: 1, maximum: 64, default: 1}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of entries
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Entry"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/files/mkdir:
+    parameters: *file
+    post:
+      summary: Make a folder and its parents
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/files/rename:
+    parameters: *file
+    post:
+      summary: Move a path
+      parameters: [{name: to, in: query, required: true, schema: {type: string, minLength: 1, maxLength: 4095}}]
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/files/watch:
+    parameters: *file
+    get:
+      summary: Watch for changes
+      description: |
+        Events: `ready`, then `change`, with `path` and a `kind` of `created`, `modified`, `removed`, or
+        `overflow` when changes were lost.
+      parameters: [{$ref: "#/components/parameters/recursive"}]
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/files/tree:
+    description: |
+      A tree is a file or a folder of any size. Each entry is a JSON line of at most 32 KiB with `path`, `type`,
+      `mode`, `size`, `modified_ms` and, for a link, `target`. A file's `size` bytes follow its line. `path` and
+      `target` are percent-encoded. The first entry has the path `""`; the others are relative to it, each folder
+      before its contents. A special file has the type `skipped`. The last line is `{"type": "end"}`, or an error
+      as in an event stream.
+    parameters: *file
+    get:
+      summary: Download a tree
+      description: Names and links come from the sandbox. A client must not follow them out of its own folder.
+      responses:
+        "200": {description: The tree, content: {application/x-sandpen-tree: {}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: Upload a tree, merging it into a folder that is there
+      requestBody: {required: true, content: {application/x-sandpen-tree: {}}}
+      responses:
+        "200":
+          description: What was written
+          content:
+            application/json:
+              schema: {type: object, required: [entries, bytes], properties: {entries: {type: integer}, bytes: {type: integer}}}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    key: {type: http, scheme: bearer}
+
+  parameters:
+    sandbox: {name: sandbox, in: path, required: true, description: "Its id, or its name if it has not stopped.", schema: {type: string}}
+    process: {name: process, in: path, required: true, description: A command's id., schema: {type: string}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+    cursor: {name: cursor, in: query, schema: {type: string}}
+    offset: {name: offset, in: query, schema: {type: integer, minimum: 0}}
+    recursive: {name: recursive, in: query, schema: {type: boolean}}
+    user: {name: user, in: query, description: Whose rights to use., schema: {type: string, maxLength: 64, default: user}}
+    path:
+      name: path
+      in: query
+      description: A relative path is under /workspace, and `~` is the user's home. Only list and watch can do without it.
+      schema: {type: string, minLength: 1, maxLength: 4095}
+
+  responses:
+    Error: {description: A refusal or a failure, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+    Events: {description: An event stream, content: {application/x-ndjson: {}}}
+    Sandbox: {description: The sandbox, content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}}
+    Command: {description: The command, content: {application/json: {schema: {$ref: "#/components/schemas/Command"}}}}
+    Entry: {description: The entry, content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
+    Commands:
+      description: A page of commands
+      content:
+        application/json:
+          schema:
+            $ref: "#/components/schemas/Page"
+            properties: {items: {items: {$ref: "#/components/schemas/Command"}}}
+
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          required: [code, message, hint]
+          properties:
+            code:
+              description: A stable name. Later releases may add more.
+              type: string
+              examples:
+                - not_found
+                - invalid_request
+                - sandbox_stopped
+                - resource_limit
+                - no_capacity
+            message: {type: string}
+            hint: {type: string, description: How to fix it. It may be empty.}
+
+    Page:
+      type: object
+      required: [items, next_cursor]
+      properties: {items: {type: array}, next_cursor: {type: [string, "null"]}}
+
+    Time: {type: string, format: date-time}
+    Lease: {type: number, minimum: 1, maximum: 2592000}
+    Variables:
+      type: object
+      description: Up to 128 KiB each and 512 KiB in all.
+      additionalProperties: {type: string}
+    Isolation: {enum: [container, microvm]}
+    Outcome: {enum: [ok, missing_import, syntax_error, exception, timeout, resource_kill, failed, null]}
+    Limit: {enum: [memory, processes, disk, time, null], description: The ceiling that the sandbox hit while the command ran.}
+
+    Server:
+      type: object
+      properties:
+        version: {type: string}
+        isolation: {$ref: "#/components/schemas/Isolation"}
+        sandboxes: {type: integer}
+        max_sandboxes: {type: integer}
+
+    Image:
+      type: object
+      properties:
+        name: {type: string}
+        built: {type: boolean}
+
+    NewSandbox:
+      type: object
+      additionalProperties: false
+      properties:
+        image: {type: string, default: default}
+        name: {type: string, pattern: "^(?!sbx-)[A-Za-z0-9][A-Za-z0-9._-]{0,62}$", description: Unique among those that have not stopped.}
+        labels: {type: object, maxProperties: 64, propertyNames: {pattern: "^[^=]{1,128}$"}, additionalProperties: {type: string, maxLength: 1024}}
+        env: {$ref: "#/components/schemas/Variables"}
+        vcpu: {type: integer, minimum: 1, maximum: 256, default: 2}
+        memory_mib: {type: integer, minimum: 32, maximum: 1048576, default: 4096}
+        disk_mib: {type: integer, minimum: 16, maximum: 1048576, default: 4096}
+        max_processes: {type: integer, minimum: 16, maximum: 32768, default: 1024, description: Threads count too.}
+        isolation: {$ref: "#/components/schemas/Isolation"}
+        timeout_seconds: {$ref: "#/components/schemas/Lease", default: 1800}
+        on_lease_end: {enum: [stop], default: stop}
+
+    Sandbox:
+      type: object
+      properties:
+        id: {type: string}
+        name: {type: [string, "null"]}
+        state: {enum: [starting, running, stopping, stopped]}
+        isolation: {$ref: "#/components/schemas/Isolation"}
+        image: {type: string}
+        labels: {type: object, additionalProperties: {type: string}}
+        vcpu: {type: integer}
+        memory_mib: {type: integer}
+        disk_mib: {type: integer}
+        max_processes: {type: integer}
+        on_lease_end: {type: string}
+        created_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {$ref: "#/components/schemas/Time"}
+        stopped_at: {type: [string, "null"], format: date-time}
+        stop_reason: {enum: [requested, lease_ended, out_of_memory, crashed, protocol_error, lost, start_failed, null]}
+        usage:
+          type: [object, "null"]
+          description: Measured from outside the sandbox.
+          properties:
+            cpu_ms: {type: integer}
+            cpu_throttled_ms: {type: integer}
+            memory_bytes: {type: integer}
+            disk_bytes: {type: integer}
+            processes: {type: integer}
+            memory_kills: {type: integer}
+            refused_forks: {type: integer}
+
+    TerminalSize:
+      type: object
+      additionalProperties: false
+      properties:
+        rows: {type: integer, minimum: 1, maximum: 65535, default: 24}
+        cols: {type: integer, minimum: 1, maximum: 65535, default: 80}
+
+    Source:
+      description: A script for bash (else sh), or a list of arguments. Each is under 128 KiB, and all under 1 MiB.
+      oneOf: [{type: string}, {type: array, minItems: 1, items: {type: string}}]
+
+    NewCommand:
+      type: object
+      required: [command]
+      properties:
+        command: {$ref: "#/components/schemas/Source"}
+        cwd: {type: string, default: /workspace}
+        env: {$ref: "#/components/schemas/Variables"}
+        user: {type: string, default: user}
+        timeout_seconds: {type: number, minimum: 0, maximum: 2592000, description: 0 for none.}
+        stdin_open: {type: boolean, description: Keep stdin open for the input route.}
+        pty: {$ref: "#/components/schemas/TerminalSize"}
+
+    Result:
+      type: object
+      properties:
+        id: {type: string}
+        exit_code: {type: integer, description: "124 after a timeout, and 128 plus the signal after a kill."}
+        stdout: {type: string, description: "Bytes that are not UTF-8 become U+FFFD. A cut is marked `[... N bytes omitted ...]`."}
+        stderr: {type: string}
+        stdout_base64: {type: string, description: "The exact bytes, given only when they are not UTF-8."}
+        stderr_base64: {type: string}
+        truncated: {type: boolean}
+        stdout_omitted_bytes: {type: integer}
+        stderr_omitted_bytes: {type: integer}
+        timed_out: {type: boolean}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        limit: {$ref: "#/components/schemas/Limit"}
+        limit_message: {type: [string, "null"]}
+        duration_ms: {type: integer}
+
+    Command:
+      type: object
+      properties:
+        id: {type: string}
+        command: {$ref: "#/components/schemas/Source"}
+        cwd: {type: [string, "null"]}
+        user: {type: [string, "null"]}
+        background: {type: boolean}
+        pty: {type: boolean}
+        pid: {type: [integer, "null"], description: Inside the sandbox.}
+        running: {type: boolean}
+        started_at: {$ref: "#/components/schemas/Time"}
+        exit_code: {type: [integer, "null"], description: "Null while it runs, and if its end was never seen."}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        limit: {$ref: "#/components/schemas/Limit"}
+        duration_ms: {type: [integer, "null"]}
+
+    Entry:
+      type: object
+      properties:
+        name: {type: string}
+        path: {type: string}
+        type: {enum: [file, directory, symlink, other]}
+        size: {type: integer}
+        mode: {type: integer}
+        modified_at: {$ref: "#/components/schemas/Time"}
+        target: {type: [string, "null"]}
