@@ -1,5 +1,6 @@
 # Each name is a file in unit/ or fuzz/, with what it links against.
 unit_tests = {
+  'filter': launcher,
   'launch': shared,
   'base_data': shared,
   'base_io': shared,

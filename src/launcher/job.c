@@ -74,7 +74,7 @@ static _Noreturn void run(enum job_kind kind, const struct launch_request *reque
         _exit(EXIT_FAILURE);
     }
     kinds[kind].run(request, channel, control);
-    _exit(EXIT_SUCCESS);
+    exit(EXIT_SUCCESS);
 }
 
 bool job_start(enum job_kind kind, const struct launch_request *request, int channel, struct error *err)

@@ -45,8 +45,8 @@ static bool settle(const char *home, struct error *err)
     umask(022);
 
     const char *inherited = getenv("PATH");
-    AUTO_FREE char *path = memory_format("/usr/sbin:/usr/bin:/sbin:/bin%s%s",
-                                         inherited && *inherited ? ":" : "", inherited ? inherited : "");
+    AUTO_FREE char *path =
+        memory_format("%s:/usr/sbin:/sbin", inherited && *inherited ? inherited : "/usr/bin:/bin");
     struct rlimit files;
     if (setenv("PATH", path, 1) < 0 || setgroups(0, NULL) < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0
         || setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) < 0)

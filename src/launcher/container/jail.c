@@ -48,8 +48,8 @@ static const struct {
     struct rlimit limit;
 } limits[] = {
     {RLIMIT_AS, {RLIM_INFINITY, RLIM_INFINITY}},
-    /* The host's kernel.core_pattern may pipe a dump to a program that runs as the host's root. The kernel
-     * does that even at a limit of 0, but at exactly 1 it makes no dump of any kind. */
+    /* The host's kernel.core_pattern may pipe dumps to a crash reporter. At a limit of 0 the kernel still
+     * does, but at exactly 1 it makes no dump of any kind. */
     {RLIMIT_CORE, {1, 1}},
     {RLIMIT_CPU, {RLIM_INFINITY, RLIM_INFINITY}},
     {RLIMIT_DATA, {RLIM_INFINITY, RLIM_INFINITY}},

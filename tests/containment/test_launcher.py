@@ -1,0 +1,239 @@
+"""The launcher on its own, with the test in the place of a server that it does not trust."""
+
+import os
+import shutil
+import signal
+import socket
+import struct
+import subprocess
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from support import host
+from support.server import wait_until
+
+START, ADOPT, LIST, FIND_IMAGE, BUILD_IMAGE, USAGE, LEASE, STOP = 1, 2, 3, 4, 5, 64, 65, 66
+DONE, ERROR, ID, LINE, DOOR, FIGURES, ENDED = range(1, 8)
+MINIMAL = 1
+ENDING_LEASE = 1
+LEASE_GRACE_SECONDS = 5
+
+
+def request(kind, subject=0, image=0, memory_mib=64, seconds=60):
+    expires_at = int((time.time() + seconds) * 1000)
+    return struct.pack(">BBQQBIIIIq", 1, kind, subject, image, 0, 1, memory_mib, 64, 64, expires_at)
+
+
+class Reply:
+    def __init__(self, channel):
+        self.bytes, fds, _, _ = socket.recv_fds(channel, 4096, 2)
+        for fd in fds:
+            os.close(fd)
+        self.kind, self.id, self.fresh, self.ending = struct.unpack_from(">BQ?B", self.bytes)
+
+
+class Launcher:
+    def __init__(self, programs, home, **options):
+        self.home = home
+        self.id = int.from_bytes(os.urandom(8), "big")
+        self.sandbox = f"sbx-{self.id:016x}"
+        self.sockets = ExitStack()
+        with (home.path / "launcher.log").open("a") as log:
+            command = [programs / "sandpen-launcher", home.path]
+            subprocess.run(command, stdout=log, stderr=log, check=True, **options)
+        self.pid = int((home.path / "launcher.pid").read_text())
+        self.connect()
+
+    def connect(self):
+        self.server = self.sockets.enter_context(
+            socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        )
+        self.server.connect(str(self.home.path / "launcher.sock"))
+
+    def ask(self, message):
+        channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with theirs:
+            socket.send_fds(self.server, [message], [theirs.fileno()])
+        channel.settimeout(60)
+        return self.sockets.enter_context(channel)
+
+    def start(self, **options):
+        image = Reply(self.ask(request(FIND_IMAGE, MINIMAL))).id
+        return self.ask(request(START, self.id, image, **options))
+
+    def close(self):
+        self.sockets.close()
+
+    def await_exit(self):
+        wait_until(lambda: not (self.home.path / "launcher.pid").read_text(), "the launcher exits")
+
+
+@pytest.fixture
+def launcher(programs, new_home):
+    with closing(Launcher(programs, new_home())) as started:
+        yield started
+
+
+@pytest.fixture
+def with_builder(programs, new_home, tmp_path):
+    """A launcher with no images, whose image builder is the given script."""
+    with ExitStack() as launchers:
+
+        def start(script):
+            for name in ("sandpen-launcher", "sandpen-init"):
+                shutil.copy(programs / name, tmp_path)
+            (tmp_path / "sandpen-build-image").write_text(f"#!/bin/sh\n{script}\n")
+            (tmp_path / "sandpen-build-image").chmod(0o755)
+            started = Launcher(tmp_path, new_home(shared_images=False))
+            launchers.callback(started.await_exit)
+            return launchers.enter_context(closing(started))
+
+        yield start
+
+
+def test_bad_requests_are_refused_and_it_goes_on(launcher):
+    launcher.server.send(request(LIST))
+    launcher.server.send(bytes(100_000))
+    refusals = {
+        b"\x09\x03": b"version",
+        request(START, 1, 1)[:13]: b"malformed",
+        request(99): b"does not know request 99",
+        request(STOP): b"does not know request 66",
+        request(FIND_IMAGE, 1 << 40): b"does not know that image",
+        request(START, 1, 1, memory_mib=0): b"memory_mib must be from",
+        request(ADOPT, 5): b"is not running",
+    }
+    for message, reason in refusals.items():
+        reply = Reply(launcher.ask(message))
+        assert reply.kind == ERROR
+        assert reason in reply.bytes
+    assert Reply(launcher.ask(request(LIST))).kind == DONE
+
+
+def test_a_start_that_fails_leaves_nothing(launcher):
+    reply = Reply(launcher.ask(request(START, launcher.id, image=0xBAD)))
+    assert reply.kind == ERROR
+    assert b"images/0000000000000bad/rootfs" in reply.bytes
+    assert host.traces(launcher.home.path, launcher.sandbox) == {}
+
+
+def test_an_id_in_use_is_refused_and_its_sandbox_is_untouched(launcher):
+    channel = launcher.start()
+    assert Reply(channel).kind == DOOR
+    assert b"exists" in Reply(launcher.start()).bytes
+    channel.send(request(USAGE))
+    assert Reply(channel).kind == FIGURES
+
+
+def test_a_sandbox_outlives_its_server_and_is_adopted(launcher):
+    assert Reply(launcher.start()).fresh
+    launcher.close()
+    launcher.connect()
+    listing = launcher.ask(request(LIST))
+    assert (Reply(listing).id, Reply(listing).kind) == (launcher.id, DONE)
+    channel = launcher.ask(request(ADOPT, launcher.id))
+    reply = Reply(channel)
+    assert (reply.kind, reply.fresh) == (DOOR, False)
+    channel.send(request(STOP))
+    assert Reply(channel).kind == ENDED
+    assert Reply(launcher.ask(request(LIST))).kind == DONE
+
+
+def test_a_lease_ends_with_no_server_and_then_the_launcher_does(launcher):
+    channel = launcher.start()
+    assert Reply(channel).kind == DOOR
+    parents = {each.parent for each in host.traces(launcher.home.path, launcher.sandbox)["cgroups"]}
+    launcher.server.close()
+    channel.send(request(LEASE, seconds=0.2 - LEASE_GRACE_SECONDS))
+    assert Reply(channel).kind == DONE
+    reply = Reply(channel)
+    assert (reply.kind, reply.ending) == (ENDED, ENDING_LEASE)
+    launcher.await_exit()
+    assert not any(path.exists() for path in (*parents, launcher.home.path / "launcher.sock"))
+
+
+def test_nothing_that_the_launcher_inherits_reaches_a_sandbox(programs, new_home, tmp_path):
+    def spoil():
+        signal.signal(signal.SIGXCPU, signal.SIG_IGN)
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        os.umask(0)
+
+    def descriptors(pid):
+        return [str(fd.readlink()) for fd in Path(f"/proc/{pid}/fd").iterdir() if fd.is_symlink()]
+
+    with (tmp_path / "decoy").open("w") as decoy:
+        assert decoy.name in descriptors(os.getpid())
+        options = {"pass_fds": [decoy.fileno()], "extra_groups": [12345], "preexec_fn": spoil}
+        launcher = Launcher(programs, new_home(), **options)
+    with closing(launcher):
+        assert Reply(launcher.start()).kind == DOOR
+        assert decoy.name not in descriptors(launcher.pid)
+        first = host.first_process(launcher.sandbox)
+        wait_until(lambda: host.status(first)["State"][0] == "S", "sandpen-init is waiting")
+        for target in descriptors(first):
+            assert target.startswith(("/dev/null", "pipe:", "anon_inode:"))
+        status = host.status(first)
+        assert (status["Groups"], status["Umask"]) == ([], ["0022"])
+        assert not int(status["SigIgn"][0], 16) & 1 << (signal.SIGXCPU - 1)
+
+
+@pytest.mark.parametrize("spoil", [["chmod", "g+w"], ["chown", "65534"]])
+def test_a_state_folder_that_others_can_change_is_refused(programs, new_home, spoil):
+    home = new_home().path
+    host.run(*spoil, home, check=True)
+    result = host.run(programs / "sandpen-launcher", home)
+    assert result.returncode == 1
+    assert f"{home} must be a folder that only root can change" in result.stderr
+
+
+def test_a_host_without_cgroups_is_refused(programs, new_home):
+    script = 'umount --lazy /sys/fs/cgroup && exec "$@"'
+    launch = [programs / "sandpen-launcher", new_home().path]
+    result = host.run(
+        "unshare", "--mount", "--propagation=private", "sh", "-c", script, "-", *launch
+    )
+    assert result.returncode == 1
+    assert "no cpu cgroup controller" in result.stderr
+
+
+def test_builds_take_turns_and_outlast_their_channel(with_builder, tmp_path):
+    go = tmp_path / "go"
+    launcher = with_builder(
+        f'echo "==> $1"; until [ -e {go} ]; do sleep 0.02; done; echo .; mkdir "$2"'
+    )
+    first = launcher.ask(request(BUILD_IMAGE, MINIMAL))
+    assert b"==> minimal" in Reply(first).bytes
+    first.close()
+    second = launcher.ask(request(BUILD_IMAGE, MINIMAL))
+    assert b"Waiting" in Reply(second).bytes
+    assert b"not been built" in Reply(launcher.ask(request(FIND_IMAGE, MINIMAL))).bytes
+    go.touch()
+    built = Reply(second)
+    assert built.kind == ID
+    assert Reply(launcher.ask(request(FIND_IMAGE, MINIMAL))).id == built.id
+
+
+def test_a_failed_build_says_why_and_leaves_nothing(with_builder):
+    launcher = with_builder('mkdir "$2"; touch "$2/half"; echo "No mirror." >&2; exit 1')
+    channel = launcher.ask(request(BUILD_IMAGE, MINIMAL))
+    assert Reply(channel).kind == LINE
+    assert b"building the minimal image: No mirror." in Reply(channel).bytes
+    assert os.listdir(launcher.home.path / "images") == ["minimal.lock"]
+
+
+def test_an_interrupted_build_leaves_nothing(with_builder):
+    launcher = with_builder('mkdir "$2"; echo begun; sleep 600')
+    assert Reply(launcher.ask(request(BUILD_IMAGE, MINIMAL))).kind == LINE
+    os.kill(launcher.pid, signal.SIGTERM)
+    launcher.await_exit()
+    assert os.listdir(launcher.home.path / "images") == ["minimal.lock"]
+
+
+def test_an_image_cannot_redirect_the_sandboxs_mounts(with_builder, tmp_path):
+    launcher = with_builder(f'mkdir "$2"; ln -s {tmp_path} "$2/proc"')
+    assert Reply(launcher.ask(request(BUILD_IMAGE, MINIMAL))).kind == ID
+    assert b"the image's /proc is not a folder" in Reply(launcher.start()).bytes
+    assert set(host.traces(launcher.home.path, launcher.sandbox)) <= {"loop devices"}

@@ -1,0 +1,69 @@
+"""What a sandbox looks like from the host."""
+
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+CGROUPS = Path("/sys/fs/cgroup")
+
+
+def _containing(files, text):
+    found = []
+    for file in files:
+        with suppress(OSError):
+            if text in file.read_text():
+                found.append(file)
+    return found
+
+
+def cgroups(pattern):
+    """The groups that match, in every hierarchy of either version."""
+    return [*CGROUPS.glob(pattern), *CGROUPS.glob(f"*/{pattern}")]
+
+
+def processes(sandbox_id):
+    """The host's ids of a sandbox's processes."""
+    files = _containing(Path("/proc").glob("[0-9]*/cgroup"), sandbox_id.removeprefix("sbx-"))
+    return [int(file.parent.name) for file in files]
+
+
+def status(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {key: value.split() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def first_process(sandbox_id):
+    """The host's id of the process that the sandbox's keeper started."""
+    pids = processes(sandbox_id)
+    (first,) = (pid for pid in pids if int(status(pid)["PPid"][0]) not in pids)
+    return first
+
+
+def keeper(sandbox_id):
+    return int(status(first_process(sandbox_id))["PPid"][0])
+
+
+def traces(home, sandbox_id):
+    """Everything of a sandbox that is on the host, by kind. A disk that is still mounted, in any
+    namespace, keeps its loop device."""
+    name = sandbox_id.removeprefix("sbx-")
+    found = {
+        "processes": processes(sandbox_id),
+        "cgroups": cgroups(f"sandpen-*/{name}"),
+        "disks": list(home.glob(f"disks/{name}*")),
+        "loop devices": _containing(Path("/sys/block").glob("loop*/loop/backing_file"), name),
+        "mounts": _containing([Path("/proc/self/mountinfo")], "/run/sandpen"),
+    }
+    return {kind: items for kind, items in found.items() if items}
+
+
+def run(*command, **options):
+    """Runs a probe on the host, as a control."""
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, **options)
+
+
+def run_unfiltered(script):
+    """Runs Python as the root of new namespaces, with no filter and every capability in them."""
+    namespaces = ["--map-root-user", "--mount", "--net", "--uts", "--ipc", "--pid", "--fork"]
+    return run("unshare", *namespaces, sys.executable, "-c", script, check=True).stdout
