@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -64,6 +65,8 @@ int main(void)
         fputs("sandpen-init runs only as the first process of a sandbox. Try `sandpen run`.\n", stderr);
         return 2;
     }
+    /* It is run from memory, so ps would otherwise show the name of that file. */
+    prctl(PR_SET_NAME, "sandpen-init");
     account_hide_process();
     block_signals();
     spawn_raise_own_limits();
