@@ -21,7 +21,9 @@ uint64_t id_new(void)
 struct id_text id_text(const char *prefix, uint64_t id)
 {
     struct id_text result;
-    snprintf(result.text, sizeof(result.text), "%s%016" PRIx64, prefix, id);
+    /* An id that was cut short would also name its neighbours. */
+    if (snprintf(result.text, sizeof(result.text), "%s%016" PRIx64, prefix, id) >= (int)sizeof(result.text))
+        abort();
     return result;
 }
 

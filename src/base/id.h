@@ -9,7 +9,7 @@
 
 /* A struct, so that id_text(...).text can be used inside an expression. */
 struct id_text {
-    char text[24];
+    char text[32];
 };
 
 void id_random_bytes(void *data, size_t length);
