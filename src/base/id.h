@@ -14,6 +14,7 @@ struct id_text {
 
 void id_random_bytes(void *data, size_t length);
 uint64_t id_new(void);
+/* The prefix has 15 characters at most. */
 struct id_text id_text(const char *prefix, uint64_t id);
 /* Accepts exactly what id_text writes. */
 MUST_USE bool id_parse(const char *prefix, const char *text, uint64_t *id);
