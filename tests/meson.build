@@ -1,5 +1,7 @@
 # Each name is a file in unit/ or fuzz/, with what it links against.
 unit_tests = {
+  'sandbox_door': server,
+  'sandbox_output': server,
   'filter': launcher,
   'launch': shared,
   'base_data': shared,
@@ -12,6 +14,8 @@ unit_tests = {
   'http_tree': http,
 }
 fuzzers = {
+  'api_field': server,
+  'sandbox_door': server,
   'launch': shared,
   'base_text': shared,
   'wire_frame': shared,
