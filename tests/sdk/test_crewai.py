@@ -5,8 +5,7 @@ import json
 
 import pytest
 from crewai import LLM, Agent, Crew, Task
-from crewai.tools import BaseTool, tool
-from pydantic import TypeAdapter
+from crewai.tools import tool
 from scripted_model import ScriptedModel
 
 from sandpen.crewai import SandboxExecTool, crew_tools
@@ -124,9 +123,13 @@ def test_the_model_is_told_to_stop_when_the_sandbox_is_gone(sbx, make_tools):
     assert result.startswith("STOP. The sandbox is gone")
 
 
-def test_a_tool_comes_back_from_a_checkpoint_with_its_sandbox(default_server, sbx, tmp_path):
+def test_a_tool_comes_back_from_a_checkpoint_with_its_sandbox(
+    default_server, scripted, sbx, tmp_path
+):
     saved = SandboxExecTool(sbx, download_to=tmp_path).model_dump_json()
-    restored = TypeAdapter(BaseTool).validate_python(json.loads(saved))
+    llm = LLM(model="openai/scripted", base_url=scripted.url, api_key="unused")
+    agent = Agent(role="Worker", goal="Work", backstory="None", tools=[json.loads(saved)], llm=llm)
+    [restored] = agent.tools
     assert "was copied" in asyncio.run(restored.arun(command="mkdir outputs; touch outputs/a"))
     assert sbx.files.exists("outputs/a") and (tmp_path / "outputs/a").exists()
     assert not restored.cache_function({}, "")

@@ -23,10 +23,10 @@ def test_the_demo_repairs_the_test_and_shows_both_attempts_blocked(new_home):
 def test_the_demo_uses_the_user_s_model_and_does_not_take_its_word(server):
     with ScriptedModel(lambda conversation: "All tests pass.") as model:
         env = {**server.env, **model.environment}
-        finished = run_python(DEMO / "run.py", "--model", "openai/boaster", env=env)
-    assert {each.request["model"] for each in model.conversations} == {"boaster"}
+        finished = run_python(DEMO / "run.py", "--model", "openai/gpt-4o", env=env)
+    assert "own run of the tests: 1 failed" in finished.stdout, finished.stderr
+    assert {each.request["model"] for each in model.conversations} == {"gpt-4o"}
     assert finished.returncode == 1
-    assert "own run of the tests: 1 failed" in finished.stdout
 
 
 def test_the_documented_crew_runs_as_written(new_home):
