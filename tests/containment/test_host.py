@@ -14,7 +14,8 @@ from support.server import IMAGES
 
 LEAVE_BY_CHROOT = """
 import os, sys
-os.chroot("/tmp")
+os.chdir("/")
+os.chroot("/usr")
 for _ in range(64):
     os.chdir("..")
 os.chroot(".")

@@ -93,7 +93,8 @@ def test_root_cannot_change_even_its_own_network(container, probe):
 
 
 def test_there_are_only_harmless_devices_and_none_can_be_made(container, tmp_path):
-    found = container.exec("find /dev -type b,c -printf '%P '", user="root").stdout
+    devices = "shopt -s globstar; for path in **; do stat -c '%F %n' $path; done"
+    found = container.exec(f"{devices} | awk '/special/ {{ print $NF }}'", cwd="/dev").stdout
     assert sorted(found.split()) == ["full", "null", "pts/ptmx", "random", "tty", "urandom", "zero"]
     probe = ["mknod", "null", "c", "1", "3"]
     assert host.run(*probe, cwd=tmp_path).returncode == 0
