@@ -47,12 +47,14 @@ void evidence_note_output(struct evidence *evidence, const struct message_output
 
 static const char *read_signs(struct bytes output)
 {
-    for (size_t end = output.length; end > 0; end--) {
-        for (size_t i = 0; i < COUNT(signs); i++) {
-            size_t length = strlen(signs[i].text);
-            if (length <= end && memcmp(output.data + end - length, signs[i].text, length) == 0)
+    for (size_t start = output.length, end = start; end > 0; end = start ? --start : 0) {
+        while (start > 0 && output.data[start - 1] != '\n')
+            start--;
+        /* An indented line quotes the program's source. */
+        struct bytes line = {output.data + start, end - start};
+        for (size_t i = 0; i < COUNT(signs) && line.length > 0 && line.data[0] != ' '; i++)
+            if (bytes_contain(line, signs[i].text))
                 return signs[i].outcome;
-        }
     }
     /* JavaScript's stack trace has no heading. */
     return bytes_contain(output, "\n    at ") ? "exception" : NULL;
