@@ -11,6 +11,7 @@ unit_tests = {
   'guest_staging': guest,
   'http_parser': http,
   'http_server': http,
+  'http_tls': http,
   'http_tree': http,
 }
 fuzzers = {

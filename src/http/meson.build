@@ -20,8 +20,19 @@ if not llhttp.found()
   )
 endif
 
-http_needs = [shared, llhttp, dependency('jansson'), dependency('threads')]
-http_sources = files('connection.c', 'exchange.c', 'failure.c', 'listen.c', 'parser.c', 'server.c', 'tree.c')
+http_needs = [shared, llhttp, dependency('jansson'), dependency('openssl', version: '>= 3'), dependency('threads')]
+http_sources = files(
+  'authority.c',
+  'connection.c',
+  'exchange.c',
+  'failure.c',
+  'listen.c',
+  'parser.c',
+  'relay.c',
+  'server.c',
+  'tls.c',
+  'tree.c',
+)
 http = declare_dependency(
   link_with: static_library('http', http_sources, dependencies: http_needs),
   dependencies: http_needs,

@@ -21,6 +21,7 @@
 /* Threads beyond the limit, for connections that are being refused or have just lost their place. */
 #define SPARE_THREADS 64
 #define ACCEPT_RETRY_TIME 50
+#define TLS_FIRST_BYTE 0x16
 
 enum client_state {
     CLIENT_WAITING, /* for a request's head */
@@ -117,8 +118,8 @@ static bool client_remove(struct client *client, pthread_t *previous)
 
 static void client_free(struct client *client)
 {
+    http_connection_clear(&client->connection);
     fd_close(&client->connection.fd);
-    buffer_free(&client->connection.input);
     free(client);
 }
 
@@ -140,6 +141,26 @@ static bool identify_peer(int fd, struct http_request *request)
         return false;
     request->peer = peer.uid;
     return true;
+}
+
+/* Someone who has typed http:// for https:// is told so. */
+static bool secure(struct client *client, enum http_sequel *sequel)
+{
+    const struct http_handler *handler = &client->server->handler;
+    struct http_connection *connection = &client->connection;
+    int64_t deadline = clock_after(HTTP_HEAD_TIME);
+    struct error why;
+    *sequel = HTTP_CLOSE;
+    if (!http_connection_receive(connection, deadline, &why))
+        return false;
+    if (connection->input.data[0] == TLS_FIRST_BYTE)
+        return tls_accept(connection, handler->tls, deadline, &why);
+
+    AUTO(http_exchange) exchange = http_exchange_new(connection);
+    error_fill(&why, ERROR_INVALID_REQUEST, "This port speaks HTTPS, and the request was plain HTTP");
+    error_fill_hint(&why, "Begin the address with https://.");
+    handler->refuse(exchange, &why);
+    return false;
 }
 
 static enum http_sequel serve_request(struct client *client, struct http_request *request)
@@ -168,7 +189,8 @@ static void *run_client(void *argument)
     struct client *client = argument;
     struct http_request request;
     enum http_sequel sequel = HTTP_CUT;
-    if (identify_peer(client->connection.fd, &request)) {
+    if (identify_peer(client->connection.fd, &request)
+        && (request.local || !client->server->handler.tls || secure(client, &sequel))) {
         do
             sequel = serve_request(client, &request);
         while (sequel == HTTP_REUSE && client_enter(client, CLIENT_WAITING));

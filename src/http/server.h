@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "http/parser.h"
+#include "http/tls.h"
 
 /* Or half of RLIMIT_NOFILE when the server starts, if that is less. */
 #define HTTP_MAX_CONNECTIONS ((size_t)4096)
@@ -34,6 +35,7 @@ struct http_handler {
     /* Answers, with http_respond, a request that is malformed or too large, or one connection too many. */
     void (*refuse)(struct http_exchange *exchange, const struct error *why);
     void *context;
+    const struct tls_server *tls; /* If set, TCP connections must speak TLS. It outlives the server. */
 };
 
 /* Listens on "HOST:PORT" or "[IPV6]:PORT". `bound` receives the address in that form, with the real port. */

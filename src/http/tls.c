@@ -1,0 +1,403 @@
+/* OpenSSL sees the layer below through a BIO of ours, so it never blocks or raises SIGPIPE, and works over
+ * whatever that layer is. Sessions are never resumed: every handshake chooses or checks a certificate. */
+#include "http/tls.h"
+
+#include <limits.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+#define READ_AHEAD (64 * KIB)
+#define TLS_1_2_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
+
+static const uint8_t protocols[] = "\x08http/1.1";
+
+struct tls_identity {
+    atomic_uint holders;
+    X509 *certificate;
+    EVP_PKEY *key;
+    STACK_OF(X509) * chain;
+};
+
+struct tls_trust {
+    SSL_CTX *context;
+};
+
+struct tls_layer {
+    struct http_layer layer;
+    struct http_layer *below; /* NULL for the socket */
+    struct http_connection *connection;
+    SSL *ssl;
+    struct buffer early; /* received before the handshake began */
+    bool ended;          /* the layer below has */
+    bool failed;
+};
+
+/* For the callback that chooses a certificate. */
+struct choice {
+    const struct tls_server *server;
+    struct error *err;
+    bool refused;
+};
+
+static pthread_once_t prepared = PTHREAD_ONCE_INIT;
+static BIO_METHOD *bio_method;
+static SSL_CTX *server_context;
+
+void tls_fill_error(struct error *err, enum error_code code, const char *what)
+{
+    const char *reason = ERR_reason_error_string(ERR_peek_last_error());
+    error_fill(err, code, "%s%s%s", what, reason ? ": " : "", reason ?: "");
+    ERR_clear_error();
+}
+
+/* ---- Identities and trust */
+
+static BIO *open_text(struct bytes text)
+{
+    return BIO_new_mem_buf(text.data ?: (const uint8_t *)"", (int)MIN(text.length, INT_MAX));
+}
+
+/* An empty passphrase, so that OpenSSL never asks the terminal for one. */
+static char no_passphrase[] = "";
+
+/* NULL if one is malformed. */
+static STACK_OF(X509) * read_certificates(struct bytes text)
+{
+    BIO *source = open_text(text);
+    STACK_OF(X509) *certificates = sk_X509_new_null();
+    ERR_clear_error();
+    for (X509 *next; source && (next = PEM_read_bio_X509(source, NULL, NULL, no_passphrase));)
+        if (sk_X509_push(certificates, next) <= 0)
+            abort();
+    BIO_free(source);
+    if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) {
+        sk_X509_pop_free(certificates, X509_free);
+        return NULL;
+    }
+    ERR_clear_error();
+    return certificates;
+}
+
+struct tls_identity *tls_identity_parse(struct bytes certificates, struct bytes key, struct error *err)
+{
+    AUTO(tls_identity) identity = NEW(struct tls_identity);
+    identity->holders = 1;
+    identity->chain = read_certificates(certificates);
+    identity->certificate = sk_X509_shift(identity->chain);
+    BIO *source = open_text(key);
+    identity->key = source ? PEM_read_bio_PrivateKey(source, NULL, NULL, no_passphrase) : NULL;
+    BIO_free(source);
+
+    const char *problem = NULL;
+    if (!identity->certificate)
+        problem = "The certificate is damaged, or is not in PEM form (-----BEGIN CERTIFICATE-----)";
+    else if (!identity->key)
+        problem = "The key is damaged, has a passphrase, or is not in PEM form (-----BEGIN PRIVATE KEY-----)";
+    else if (X509_check_private_key(identity->certificate, identity->key) != 1)
+        problem = "The key does not belong to the first certificate";
+    ERR_clear_error();
+    if (!problem)
+        return TAKE(identity);
+    error_fill(err, ERROR_INVALID_REQUEST, "%s", problem);
+    return NULL;
+}
+
+struct tls_identity *tls_identity_new(X509 *certificate, EVP_PKEY *key)
+{
+    struct tls_identity *identity = NEW(struct tls_identity);
+    X509_up_ref(certificate);
+    EVP_PKEY_up_ref(key);
+    *identity = (struct tls_identity){1, certificate, key};
+    return identity;
+}
+
+struct tls_identity *tls_identity_hold(struct tls_identity *identity)
+{
+    identity->holders++;
+    return identity;
+}
+
+void tls_identity_release(struct tls_identity *identity)
+{
+    if (!identity || --identity->holders > 0)
+        return;
+    X509_free(identity->certificate);
+    EVP_PKEY_free(identity->key);
+    sk_X509_pop_free(identity->chain, X509_free);
+    free(identity);
+}
+
+X509 *tls_identity_certificate(const struct tls_identity *identity)
+{
+    return identity->certificate;
+}
+
+EVP_PKEY *tls_identity_key(const struct tls_identity *identity)
+{
+    return identity->key;
+}
+
+bool tls_identity_covers(const struct tls_identity *identity, const char *name)
+{
+    const unsigned as_browsers_do =
+        X509_CHECK_FLAG_NEVER_CHECK_SUBJECT | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS;
+    return X509_check_ip_asc(identity->certificate, name, 0) == 1
+           || X509_check_host(identity->certificate, name, 0, as_browsers_do, NULL) == 1;
+}
+
+static SSL_CTX *new_context(const SSL_METHOD *method)
+{
+    SSL_CTX *context = SSL_CTX_new(method);
+    if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION)) {
+        SSL_CTX_free(context);
+        return NULL;
+    }
+    /* Many peers close without a farewell. HTTP's own framing shows a message that was cut short. */
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(context, 0);
+    SSL_CTX_set_read_ahead(context, 1);
+    SSL_CTX_set_default_read_buffer_len(context, READ_AHEAD);
+    return context;
+}
+
+struct tls_trust *tls_trust_new(bool system, struct bytes certificates, struct error *err)
+{
+    AUTO(tls_trust) trust = NEW(struct tls_trust);
+    STACK_OF(X509) *added = read_certificates(certificates);
+    SSL_CTX *context = trust->context = added ? new_context(TLS_client_method()) : NULL;
+    bool ready = context && SSL_CTX_set_alpn_protos(context, protocols, sizeof(protocols) - 1) == 0
+                 && (!system || SSL_CTX_set_default_verify_paths(context));
+    for (int i = 0; ready && i < sk_X509_num(added); i++)
+        ready = X509_STORE_add_cert(SSL_CTX_get_cert_store(context), sk_X509_value(added, i));
+    sk_X509_pop_free(added, X509_free);
+    if (!ready) {
+        tls_fill_error(err, ERROR_INVALID_REQUEST, "The trusted certificates cannot be read");
+        return NULL;
+    }
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    return TAKE(trust);
+}
+
+void tls_trust_free(struct tls_trust *trust)
+{
+    if (trust)
+        SSL_CTX_free(trust->context);
+    free(trust);
+}
+
+/* ---- What OpenSSL sees below it */
+
+static int bio_read(BIO *bio, char *data, int room)
+{
+    struct tls_layer *tls = BIO_get_data(bio);
+    size_t early = MIN(tls->early.length, (size_t)room);
+    BIO_clear_retry_flags(bio);
+    if (early > 0) {
+        memcpy(data, tls->early.data, early);
+        buffer_drop(&tls->early, early);
+        return (int)early;
+    }
+    buffer_free(&tls->early);
+    ssize_t count = http_layer_read(tls->below, tls->connection, data, (size_t)room);
+    tls->ended = count == 0;
+    if (count < 0 && errno == EAGAIN)
+        BIO_set_retry_read(bio);
+    return (int)count;
+}
+
+static int bio_write(BIO *bio, const char *data, int length)
+{
+    struct tls_layer *tls = BIO_get_data(bio);
+    struct bytes bytes = {(const uint8_t *)data, (size_t)length};
+    ssize_t count = http_layer_write(tls->below, tls->connection, bytes);
+    BIO_clear_retry_flags(bio);
+    if (count < 0 && errno == EAGAIN)
+        BIO_set_retry_write(bio);
+    return (int)count;
+}
+
+static long bio_control(BIO *bio, int command, long number, void *pointer)
+{
+    (void)number;
+    (void)pointer;
+    const struct tls_layer *tls = BIO_get_data(bio);
+    return command == BIO_CTRL_FLUSH || (command == BIO_CTRL_EOF && tls->ended);
+}
+
+/* ---- The layer */
+
+/* After a call that moved nothing: -1 with errno. OpenSSL must not be used again after a failure. */
+static int stalled(struct tls_layer *tls, int result)
+{
+    int why = tls->failed ? SSL_ERROR_SSL : SSL_get_error(tls->ssl, result);
+    tls->failed = why != SSL_ERROR_WANT_READ && why != SSL_ERROR_WANT_WRITE;
+    errno = tls->failed ? ECONNRESET : EAGAIN;
+    return -1;
+}
+
+static ssize_t layer_read(struct http_layer *layer, struct http_connection *connection, void *data,
+                          size_t room)
+{
+    struct tls_layer *tls = (struct tls_layer *)layer;
+    size_t total = 0, count = 0;
+    tls->connection = connection;
+    ERR_clear_error();
+    while (!tls->failed && SSL_read_ex(tls->ssl, (uint8_t *)data + total, room - total, &count)) {
+        total += count;
+        if (total == room || !SSL_has_pending(tls->ssl))
+            return (ssize_t)total;
+    }
+    if (!tls->failed && SSL_get_error(tls->ssl, 0) == SSL_ERROR_ZERO_RETURN)
+        return (ssize_t)total;
+    stalled(tls, 0);
+    return total > 0 ? (ssize_t)total : -1;
+}
+
+static ssize_t layer_write(struct http_layer *layer, struct http_connection *connection, struct bytes bytes)
+{
+    struct tls_layer *tls = (struct tls_layer *)layer;
+    size_t count = 0;
+    tls->connection = connection;
+    ERR_clear_error();
+    if (!tls->failed && SSL_write_ex(tls->ssl, bytes.data, bytes.length, &count))
+        return (ssize_t)count;
+    /* A peer that takes no more may still have answered, so this leaves reading open. */
+    errno = !tls->failed && SSL_get_error(tls->ssl, 0) == SSL_ERROR_WANT_WRITE ? EAGAIN : EPIPE;
+    return -1;
+}
+
+static int layer_end(struct http_layer *layer, struct http_connection *connection)
+{
+    struct tls_layer *tls = (struct tls_layer *)layer;
+    tls->connection = connection;
+    ERR_clear_error();
+    if (!layer->ended) {
+        int result = tls->failed ? -1 : SSL_shutdown(tls->ssl);
+        if (result < 0)
+            return stalled(tls, result);
+        layer->ended = true;
+    }
+    return http_layer_end(tls->below, connection);
+}
+
+static void layer_free(struct http_layer *layer)
+{
+    struct tls_layer *tls = (struct tls_layer *)layer;
+    SSL_free(tls->ssl);
+    buffer_free(&tls->early);
+    if (tls->below)
+        tls->below->free(tls->below);
+    free(tls);
+}
+
+/* ---- Handshakes */
+
+static int choose_protocol(SSL *ssl, const uint8_t **chosen, uint8_t *length, const uint8_t *offered,
+                           unsigned offered_length, void *unused)
+{
+    (void)ssl;
+    (void)unused;
+    int status = SSL_select_next_proto((uint8_t **)chosen, length, protocols, sizeof(protocols) - 1, offered,
+                                       offered_length);
+    return status == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+static int choose_certificate(SSL *ssl, void *argument)
+{
+    struct choice *choice = argument;
+    const char *name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
+    AUTO(tls_identity) identity = choice->server->choose(name, choice->server->context, choice->err);
+    choice->refused = !identity;
+    return identity && SSL_use_cert_and_key(ssl, identity->certificate, identity->key, identity->chain, 1);
+}
+
+static void prepare(void)
+{
+    bio_method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "sandpen");
+    server_context = new_context(TLS_server_method());
+    if (!bio_method || !server_context || !BIO_meth_set_read(bio_method, bio_read)
+        || !BIO_meth_set_write(bio_method, bio_write) || !BIO_meth_set_ctrl(bio_method, bio_control)
+        || !SSL_CTX_set_cipher_list(server_context, TLS_1_2_CIPHERS))
+        abort();
+    SSL_CTX_set_alpn_select_cb(server_context, choose_protocol, NULL);
+}
+
+static struct tls_layer *add_layer(struct http_connection *connection, SSL_CTX *context)
+{
+    struct tls_layer *tls = NEW(struct tls_layer);
+    *tls = (struct tls_layer){
+        {layer_read, layer_write, layer_end, layer_free},
+        connection->layer,
+        connection,
+        SSL_new(context),
+        connection->input,
+    };
+    connection->layer = &tls->layer;
+    connection->input = (struct buffer){0};
+    BIO *bio = BIO_new(bio_method);
+    if (!tls->ssl || !bio)
+        abort();
+    BIO_set_data(bio, tls);
+    BIO_set_init(bio, 1);
+    SSL_set_bio(tls->ssl, bio, bio);
+    return tls;
+}
+
+static bool shake_hands(struct tls_layer *tls, enum error_code code, int64_t deadline, struct error *err)
+{
+    ERR_clear_error();
+    for (int result; (result = SSL_do_handshake(tls->ssl)) != 1;) {
+        stalled(tls, result);
+        if (tls->failed)
+            return tls_error(err, code, "The TLS handshake failed");
+        tls->failed = !http_connection_wait(tls->connection, deadline);
+        if (tls->failed)
+            return error_set(err, ERROR_TIMEOUT, "The TLS handshake did not finish in time");
+    }
+    return true;
+}
+
+bool tls_accept(struct http_connection *connection, const struct tls_server *server, int64_t deadline,
+                struct error *err)
+{
+    pthread_once(&prepared, prepare);
+    struct error refusal;
+    struct choice choice = {server, &refusal};
+    struct tls_layer *tls = add_layer(connection, server_context);
+    SSL_set_accept_state(tls->ssl);
+    SSL_set_cert_cb(tls->ssl, choose_certificate, &choice);
+    bool shaken = shake_hands(tls, ERROR_DISCONNECTED, deadline, err);
+    SSL_set_cert_cb(tls->ssl, NULL, NULL);
+    if (choice.refused)
+        *err = refusal;
+    return shaken;
+}
+
+bool tls_connect(struct http_connection *connection, const struct tls_trust *trust, const char *name,
+                 int64_t deadline, struct error *err)
+{
+    pthread_once(&prepared, prepare);
+    struct tls_layer *tls = add_layer(connection, trust->context);
+    SSL_set_connect_state(tls->ssl);
+    SSL_set_hostflags(tls->ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    /* To OpenSSL an empty name means any name, and one that begins with a dot any name below it. */
+    if (name[0] == '\0' || name[0] == '.'
+        || (!X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls->ssl), name)
+            && (!SSL_set1_host(tls->ssl, name) || !SSL_set_tlsext_host_name(tls->ssl, (char *)name))))
+        return tls_error(err, ERROR_UNREACHABLE, "TLS cannot check such a name");
+    if (shake_hands(tls, ERROR_UNREACHABLE, deadline, err))
+        return true;
+    long verdict = SSL_get_verify_result(tls->ssl);
+    if (verdict != X509_V_OK)
+        error_fill(err, ERROR_UNREACHABLE, "The certificate of %s is not trusted: %s", name,
+                   X509_verify_cert_error_string(verdict));
+    return false;
+}

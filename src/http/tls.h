@@ -1,0 +1,54 @@
+/* TLS 1.2 and 1.3 on a connection, as its server or its client. After the handshake the connection is used
+ * as before. The only application protocol that is offered or chosen is HTTP/1.1. */
+#pragma once
+
+#include <openssl/types.h>
+
+#include "http/connection.h"
+
+/* Fails with OpenSSL's reason after "what: ", and empties this thread's queue of its errors. */
+#define tls_error(err, code, what) (tls_fill_error(err, code, what), error_false())
+void tls_fill_error(struct error *err, enum error_code code, const char *what);
+
+/* ---- A certificate with its key. It never changes, so any thread may use it. */
+
+struct tls_identity;
+
+/* From PEM: a certificate followed by its chain, and its unencrypted key. */
+struct tls_identity *tls_identity_parse(struct bytes certificates, struct bytes key, struct error *err);
+/* Takes references of its own. */
+struct tls_identity *tls_identity_new(X509 *certificate, EVP_PKEY *key);
+struct tls_identity *tls_identity_hold(struct tls_identity *identity);
+void tls_identity_release(struct tls_identity *identity);
+DEFINE_AUTO(tls_identity, tls_identity_release)
+
+/* These two are borrowed. */
+X509 *tls_identity_certificate(const struct tls_identity *identity);
+EVP_PKEY *tls_identity_key(const struct tls_identity *identity);
+/* Whether it is good for this DNS name or IP address. */
+bool tls_identity_covers(const struct tls_identity *identity, const char *name);
+
+/* ---- The authorities that a client believes. Any thread may use it. */
+
+struct tls_trust;
+
+/* Those in `certificates` (PEM, which may be empty), and with `system` the host's own, which SSL_CERT_FILE
+ * and SSL_CERT_DIR can name. */
+struct tls_trust *tls_trust_new(bool system, struct bytes certificates, struct error *err);
+void tls_trust_free(struct tls_trust *trust);
+DEFINE_AUTO(tls_trust, tls_trust_free)
+
+/* ---- Handshakes. What is in the connection's `input` counts as their first bytes. After a failure the
+ * connection can only be closed. */
+
+struct tls_server {
+    /* Gives a reference to the identity to show, or refuses. `name` is the client's own text, or NULL. */
+    struct tls_identity *(*choose)(const char *name, void *context, struct error *err);
+    void *context;
+};
+
+MUST_USE bool tls_accept(struct http_connection *connection, const struct tls_server *server,
+                         int64_t deadline, struct error *err);
+/* Fails with ERROR_UNREACHABLE unless the peer proves that it is `name`, a DNS name or an IP address. */
+MUST_USE bool tls_connect(struct http_connection *connection, const struct tls_trust *trust, const char *name,
+                          int64_t deadline, struct error *err);
