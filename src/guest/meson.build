@@ -10,6 +10,7 @@ guest_sources = files(
   'path.c',
   'record.c',
   'registry.c',
+  'relay.c',
   'router.c',
   'spawn.c',
   'staging.c',

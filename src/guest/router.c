@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "guest/files.h"
 #include "guest/registry.h"
+#include "guest/relay.h"
 #include "guest/worker.h"
 #include "wire/handshake.h"
 
@@ -43,7 +44,8 @@ struct router {
     size_t turn; /* the stream that is served first, so that none starves */
     size_t count;
     struct stream streams[DOOR_MAX_STREAMS];
-    struct pollfd polls[POLL_FIRST_STREAM + DOOR_MAX_STREAMS + REGISTRY_CAPACITY];
+    struct pollfd polls[POLL_FIRST_STREAM + DOOR_MAX_STREAMS + REGISTRY_CAPACITY + RELAY_MAX_POLLS];
+    struct pollfd *relay_polls;
 };
 
 static void stream_forget(struct stream *stream)
@@ -98,6 +100,8 @@ static void dispatch(const struct frame *request, int fd)
         accepted = registry_dispatch(request, &channel, &failure);
     else if (files_serves(request->type))
         accepted = files_dispatch(request, &channel, &failure);
+    else if (request->type == REQUEST_CONNECT)
+        accepted = relay_dispatch(request, &channel, &failure);
     else
         accepted = failure_set(&failure, ENOSYS, "request %u", request->type);
     if (!accepted)
@@ -264,7 +268,9 @@ static size_t prepare_polls(struct router *router)
         int events = (may_forward(router, stream) ? POLLIN : 0) | (stream->queued > 0 ? POLLOUT : 0);
         polls[count++] = (struct pollfd){events ? stream->channel.fd : -1, (short)events};
     }
-    return count + registry_prepare_polls(&polls[count]);
+    count += registry_prepare_polls(&polls[count]);
+    router->relay_polls = &polls[count];
+    return count + relay_prepare_polls(router->relay_polls);
 }
 
 static void reap_children(const struct router *router)
@@ -326,6 +332,7 @@ bool router_run(int door_input, int door_output, struct error *err)
         if (router.polls[POLL_CHILDREN].revents)
             reap_children(&router);
         registry_take_events(&router.polls[POLL_FIRST_STREAM + router.count]);
+        relay_take_events(router.relay_polls);
         serve_streams(&router);
         if ((router.polls[POLL_INPUT].revents && !read_door(&router))
             || (router.output.length > 0 && !write_door(&router)))

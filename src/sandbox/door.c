@@ -325,8 +325,8 @@ static bool await_event(struct door_stream *stream, const struct patience *patie
     return true;
 }
 
-static bool try_send(struct door_stream *stream, uint8_t type, struct bytes payload, bool *sent,
-                     struct error *err)
+bool door_try_send(struct door_stream *stream, uint8_t type, struct bytes payload, bool *sent,
+                   struct error *err)
 {
     struct door *door = stream->door;
     LOCKED(&door->lock);
@@ -355,7 +355,7 @@ static bool try_send(struct door_stream *stream, uint8_t type, struct bytes payl
 bool door_send(struct door_stream *stream, uint8_t type, struct bytes payload,
                const struct patience *patience, struct error *err)
 {
-    for (bool sent = false; try_send(stream, type, payload, &sent, err);) {
+    for (bool sent = false; door_try_send(stream, type, payload, &sent, err);) {
         if (sent)
             return true;
         if (!await_event(stream, patience, err))
@@ -447,28 +447,41 @@ static bool take_inbox(struct door_stream *stream, bool *closed, struct error *e
     return stream->batch.length > 0 || *closed || check_stream(stream, err);
 }
 
-bool door_receive(struct door_stream *stream, struct frame *message, const struct patience *patience,
-                  struct error *err)
+bool door_try_receive(struct door_stream *stream, struct frame *message, bool *received, struct error *err)
 {
     buffer_drop(&stream->batch, stream->last_size);
     stream->last_size = 0;
     if (stream->consumed >= DOOR_CREDIT_BATCH)
         return_credit(stream);
 
-    while (stream->batch.length == 0) {
-        bool closed;
-        if (!take_inbox(stream, &closed, err))
-            return false;
-        if (stream->batch.length == 0 && closed) {
-            *message = (struct frame){stream->id, FRAME_CLOSE};
-            return true;
-        }
-        if (stream->batch.length == 0 && !await_event(stream, patience, err))
-            return false;
+    bool closed = false;
+    if (stream->batch.length == 0 && !take_inbox(stream, &closed, err))
+        return false;
+    *received = stream->batch.length > 0 || closed;
+    if (stream->batch.length == 0) {
+        *message = (struct frame){stream->id, FRAME_CLOSE};
+        return true;
     }
     if (frame_parse(buffer_bytes(&stream->batch), message) != FRAME_WHOLE)
         abort();
     stream->last_size = frame_size(message);
     stream->consumed += frame_cost(message->payload.length);
     return true;
+}
+
+bool door_receive(struct door_stream *stream, struct frame *message, const struct patience *patience,
+                  struct error *err)
+{
+    for (bool received = false; door_try_receive(stream, message, &received, err);) {
+        if (received)
+            return true;
+        if (!await_event(stream, patience, err))
+            break;
+    }
+    return false;
+}
+
+int door_stream_signal(const struct door_stream *stream)
+{
+    return stream->event;
 }

@@ -42,3 +42,11 @@ MUST_USE bool door_send(struct door_stream *stream, uint8_t type, struct bytes p
 /* The next message, valid until the next call. After the last it gives a frame of type FRAME_CLOSE. */
 MUST_USE bool door_receive(struct door_stream *stream, struct frame *message, const struct patience *patience,
                            struct error *err);
+
+/* The same two without waiting. When one has nothing to report, it is worth calling again once the stream's
+ * signal, an eventfd, can be read. Read that first. */
+MUST_USE bool door_try_send(struct door_stream *stream, uint8_t type, struct bytes payload, bool *sent,
+                            struct error *err);
+MUST_USE bool door_try_receive(struct door_stream *stream, struct frame *message, bool *received,
+                               struct error *err);
+int door_stream_signal(const struct door_stream *stream);

@@ -11,6 +11,7 @@ server_sources += files(
   'patience.c',
   'process.c',
   'registry.c',
+  'relay.c',
   'request.c',
   'run.c',
 )

@@ -33,6 +33,7 @@ static const struct {
      "Kill some of its commands, or raise max_processes."},
     {EMFILE, ERROR_TOO_MANY_REQUESTS, "The sandbox has too many commands or watches running",
      "Wait for some to finish, or end them."},
+    {ECONNREFUSED, ERROR_UNREACHABLE, NULL, ""},
     {EFBIG, ERROR_TOO_LARGE, NULL, ""},
     {E2BIG, ERROR_TOO_LARGE, NULL, ""},
     {EIO, ERROR_SANDBOX_FAULT, NULL, "Check that the host's disk is not full."},

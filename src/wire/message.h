@@ -22,7 +22,7 @@ enum message_type {
     MESSAGE_DONE = 16,
     MESSAGE_ERROR = 17,   /* struct message_error */
     MESSAGE_DATA = 18,    /* bytes */
-    MESSAGE_END = 19,     /* No more MESSAGE_DATA or MESSAGE_ENTRY follows from the host. */
+    MESSAGE_END = 19,     /* No more MESSAGE_DATA or MESSAGE_ENTRY follows from the sender. */
     MESSAGE_STARTED = 20, /* u32 process id in the sandbox; 0 for a watch */
     MESSAGE_OUTPUT = 21,  /* struct message_output */
     MESSAGE_EXIT = 22,    /* struct message_exit */
@@ -72,6 +72,13 @@ enum message_type {
     REQUEST_READ_TREE = 104,
     /* Host: a tree, END. Guest: DONE. */
     REQUEST_WRITE_TREE = 105,
+
+    /* A relay carries one TCP connection. Each end sends DATA that is not empty, then END when its side has
+     * ended its sending. The guest sends DONE once it has sent END and passed on the host's. An ERROR, or a
+     * close before DONE, is a reset. */
+
+    /* u32 port, on 127.0.0.1 or else ::1. Guest: STARTED once it has connected; then a relay. */
+    REQUEST_CONNECT = 112,
 };
 
 /* `number` is an errno value, which Linux shares between x86-64 and arm64. `text` says what it is about, such

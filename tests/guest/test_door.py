@@ -1,7 +1,6 @@
 """sandpen-init against a host that restarts, stalls or breaks the protocol."""
 
 import errno
-import os
 import random
 import struct
 import subprocess
@@ -9,36 +8,8 @@ import subprocess
 import pytest
 
 from support import door as wire
-from support.door import Door, Refused, file_request, frame, process_request
-from support.server import IMAGES, PROGRAMS, wait_until
-
-
-@pytest.fixture(scope="session")
-def image(request):
-    root = IMAGES / "minimal" / "rootfs"
-    if not root.exists():
-        request.getfixturevalue("client").images.build("minimal")
-    return root
-
-
-@pytest.fixture
-def open_door(tmp_path_factory):
-    if os.geteuid() != 0:
-        pytest.skip("namespaces and mounts need root")
-    doors = []
-
-    def start(root):
-        doors.append(Door(tmp_path_factory.mktemp("scratch"), root))
-        assert doors[-1].greet() == 1
-        return doors[-1]
-
-    yield start
-    assert [door.close() for door in doors] == [0] * len(doors)
-
-
-@pytest.fixture
-def door(open_door, image):
-    return open_door(image)
+from support.door import Refused, file_request, frame, process_request
+from support.server import PROGRAMS, wait_until
 
 
 def refusal(door, stream):
@@ -166,7 +137,7 @@ def test_the_last_32_ended_background_commands_are_kept(door):
     for code in range(34):
         commands.append(door.start(f"exit {code}", flags=wire.BACKGROUND))
         door.finish(commands[-1])
-    wait_until(lambda: door.run("pgrep -cx init")[1] == "2\n", "their supervisors have gone")
+    wait_until(lambda: door.run("pgrep -cx sandpen-init")[1] == "2\n", "their supervisors have gone")
     assert refusal(door, door.open(wire.WAIT, process_request(commands[1]))) == errno.ESRCH
     assert door.call(wire.WAIT, process_request(commands[2]))[0][1][0] == 2
 
