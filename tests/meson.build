@@ -17,6 +17,7 @@ unit_tests = {
 fuzzers = {
   'api_field': server,
   'sandbox_door': server,
+  'cli_options': cli,
   'launch': shared,
   'base_text': shared,
   'wire_frame': shared,

@@ -82,6 +82,9 @@ static bool parse_words(struct cli_call *call, char *const *words, struct error 
     for (bool options_ended = false; *words;) {
         const char *word = *words++;
         if (options_ended || word[0] != '-' || word[1] == '\0') {
+            bool is_ours = command->options_end_at == 0 || call->operand_count < command->options_end_at;
+            if (is_ours && !*word)
+                return error_set(err, ERROR_INVALID_REQUEST, "%s was given an empty argument", command->name);
             call->operands = memory_resize(call->operands, call->operand_count + 1, sizeof(*call->operands));
             call->operands[call->operand_count++] = word;
             options_ended = options_ended || call->operand_count == command->options_end_at;

@@ -126,7 +126,7 @@ static bool run(struct cli_call *call, struct error *err)
     const char *remote = call->operands[outward ? 0 : 1];
     const char *local = call->operands[outward ? 1 : 0];
     const char *colon = find_colon(remote);
-    if (!colon || find_colon(local) || !*local) {
+    if (!colon || find_colon(local)) {
         error_fill(err, ERROR_INVALID_REQUEST, "cp needs one local path and one SANDBOX:PATH");
         return error_hint(err, "Put ./ before a local name that holds a colon.");
     }

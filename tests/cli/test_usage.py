@@ -48,6 +48,8 @@ def test_every_command_has_help_with_an_example_and_is_in_the_manual(cli):
         (["run", "-c", "echo", "a"], "one argument"),
         (["run", "echo", "\udcff"], "not UTF-8"),
         (["exec", "only"], "needs SANDBOX"),
+        (["exec", "", "true"], "empty argument"),
+        (["cp", "a:x", ""], "empty argument"),
         (["cp", "a", "b"], "one SANDBOX:PATH"),
         (["cp", "a:x", "b:y"], "one local path"),
     ],
