@@ -5,7 +5,6 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/wait.h>
-#include <termios.h>
 
 #include "base/clock.h"
 #include "base/io.h"
@@ -22,7 +21,8 @@
 
 bool job_start(struct job *job, const struct command *command, bool with_input, struct failure *failure)
 {
-    *job = (struct job){.child_events = worker_open_child_events(), .started_at = clock_now()};
+    *job = (struct job){
+        .child_events = worker_open_child_events(), .typist = typist_idle(), .started_at = clock_now()};
     if (job->child_events < 0)
         return failure_errno(failure, "starting a command");
     if (!descendants_adopt(failure) || !spawn_child(command, with_input, &job->child, failure))
@@ -42,6 +42,7 @@ static void note_exit(struct job *job, int code)
     job->collect_at = clock_after(COLLECT_MS);
     fd_close(&job->child.input);
     fd_close(&job->child.terminal);
+    typist_stop(&job->typist);
     for (size_t i = 0; i < COUNT(job->unread); i++) {
         int capacity = fcntl(job->child.outputs[i], F_GETPIPE_SZ);
         job->unread[i] = capacity > 0 ? (size_t)capacity : TERMINAL_CAPACITY;
@@ -74,6 +75,7 @@ void job_advance(struct job *job, bool child_event)
 {
     if (child_event)
         reap(job);
+    typist_advance(&job->typist);
     if (clock_now() >= job->timeout_at) {
         job->ending.timed_out = true;
         job_signal(job, SIGKILL);
@@ -93,7 +95,8 @@ int64_t job_deadline(const struct job *job, bool has_room)
 {
     if (job->killing)
         return job->sweep_at;
-    return job->exited && !job->ended && has_room ? job->collect_at : job->timeout_at;
+    return job->exited && !job->ended && has_room ? job->collect_at
+                                                  : MIN(job->timeout_at, job->typist.due_at);
 }
 
 bool job_is_over(const struct job *job)
@@ -129,19 +132,14 @@ bool job_write_input(struct job *job, struct buffer *data)
     ssize_t written = write(job->child.input, data->data, data->length);
     if (written <= 0)
         return errno == EAGAIN;
-    job->line_open = data->data[written - 1] != '\n' && data->data[written - 1] != '\r';
     buffer_drop(data, (size_t)written);
     return true;
 }
 
 void job_close_input(struct job *job)
 {
-    struct termios settings;
-    if (job->child.terminal >= 0 && tcgetattr(job->child.terminal, &settings) == 0) {
-        /* After part of a line, the first one only hands that part over. */
-        cc_t ends[] = {settings.c_cc[VEOF], settings.c_cc[VEOF]};
-        (void)!write(job->child.input, ends, job->line_open && (settings.c_lflag & ICANON) ? 2 : 1);
-    }
+    if (job->child.terminal >= 0 && job->child.input >= 0)
+        typist_start(&job->typist, TAKE_FD(job->child.input));
     fd_close(&job->child.input);
 }
 

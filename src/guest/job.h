@@ -6,6 +6,7 @@
 #pragma once
 
 #include "guest/spawn.h"
+#include "guest/typist.h"
 
 struct job {
     struct child child;
@@ -17,7 +18,7 @@ struct job {
 
     /* Private. */
     bool exited;
-    bool line_open;   /* The terminal has been given part of a line. */
+    struct typist typist;
     size_t unread[2]; /* once exited: the most that each output may still give */
     int64_t started_at;
     int64_t timeout_at;
@@ -42,7 +43,6 @@ int job_output_fd(const struct job *job, uint8_t channel);
 MUST_USE bool job_read_output(struct job *job, uint8_t channel, bool readable, struct buffer *data);
 /* Takes what it can from the front of `data`. False if nobody will read it. */
 MUST_USE bool job_write_input(struct job *job, struct buffer *data);
-/* A terminal cannot be half closed, so its end-of-file character is typed. */
 void job_close_input(struct job *job);
 /* SIGKILL goes to every process that the command started, and others to its process group. */
 void job_signal(struct job *job, int number);

@@ -16,6 +16,7 @@ guest_sources = files(
   'staging.c',
   'supervisor.c',
   'tree.c',
+  'typist.c',
   'walk.c',
   'watch.c',
   'worker.c',

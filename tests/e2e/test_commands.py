@@ -298,6 +298,20 @@ def test_a_terminal(sbx):
 
 
 @pytest.mark.parametrize("stdin", [None, "a line\n", "half a line"])
-def test_a_terminals_input_ends_too(sbx, stdin):
-    assert sbx.exec("cat >typed", pty=True, stdin=stdin, timeout_seconds=20).exit_code == 0
+@pytest.mark.parametrize("script", ["cat >typed; cat; cat", "sleep 0.6; cat >typed"])
+def test_a_terminals_input_ends_for_every_reader(sbx, script, stdin):
+    assert sbx.exec(script, pty=True, stdin=stdin, timeout_seconds=20).exit_code == 0
     assert sbx.files.read_text("typed") == (stdin or "")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "bash --norc",
+        "python3",
+        "sudo cat",
+        "python3 -c 'import select; select.select([0], [], [])'",
+    ],
+)
+def test_an_interactive_program_with_no_input_ends(sbx, script):
+    assert sbx.exec(script, pty=True, timeout_seconds=20).exit_code == 0
