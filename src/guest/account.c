@@ -15,14 +15,18 @@
 
 enum {
     PASSWD_NAME,
-    PASSWD_UID = 2,
+    PASSWD_SECRET,
+    PASSWD_UID,
     PASSWD_GID,
-    PASSWD_HOME = 5,
+    PASSWD_NOTE,
+    PASSWD_HOME,
     PASSWD_SHELL,
     PASSWD_FIELDS
 };
 enum {
-    GROUP_GID = 2,
+    GROUP_NAME,
+    GROUP_SECRET,
+    GROUP_GID,
     GROUP_MEMBERS,
     GROUP_FIELDS
 };
@@ -35,6 +39,8 @@ static bool next_line(char **rest, char **fields, size_t count)
         return false;
     line += strspn(line, " \t");
     char *end = line + (line[0] == '#' ? 0 : strcspn(line, "\r"));
+    while (end > line && strchr(" \t", end[-1]))
+        end--;
     *end = '\0';
     for (size_t i = 0; i < count; i++)
         fields[i] = line ? strsep(&line, ":") : end;

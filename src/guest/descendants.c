@@ -25,19 +25,24 @@ static void append_list(struct buffer *list, int folder, const char *path)
     (void)!io_read_file(folder, path, MAX_LIST, list, &ignored);
 }
 
-static void append_children(struct buffer *list, pid_t pid)
+/* Returns how many threads the process has. */
+static size_t append_children(struct buffer *list, pid_t pid)
 {
     char path[sizeof(((struct dirent *)NULL)->d_name) + sizeof("/children")];
     snprintf(path, sizeof(path), "/proc/%d/task", pid);
     DIR *threads = opendir(path);
     if (!threads)
-        return;
+        return 0;
+    size_t count = 0;
     for (const struct dirent *thread; (thread = readdir(threads));) {
+        if (thread->d_name[0] == '.')
+            continue;
         snprintf(path, sizeof(path), "%s/children", thread->d_name);
-        if (thread->d_name[0] != '.')
-            append_list(list, dirfd(threads), path);
+        append_list(list, dirfd(threads), path);
+        count++;
     }
     closedir(threads);
+    return count;
 }
 
 /* The process id at `*offset`, which moves past it, or 0 at the end. */
@@ -48,6 +53,29 @@ static pid_t next_pid(const struct buffer *list, size_t *offset)
     long pid = strtol(text + *offset, &end, 10);
     *offset = (size_t)(end - text);
     return (pid_t)pid;
+}
+
+/* Replaces a list with that of its children. Returns how many threads the parents have. */
+static size_t descend(struct buffer *generation)
+{
+    struct buffer next = {0};
+    size_t threads = 0;
+    size_t offset = 0;
+    for (pid_t pid; (pid = next_pid(generation, &offset)) > 0;)
+        threads += append_children(&next, pid);
+    buffer_free(generation);
+    *generation = next;
+    return threads;
+}
+
+size_t descendants_count_threads(pid_t pid)
+{
+    size_t threads = 0;
+    AUTO_BUFFER generation = {0};
+    append_children(&generation, pid);
+    while (generation.length > 0)
+        threads += descend(&generation);
+    return threads;
 }
 
 /* Goes down a generation at a time, and kills all of one before the slower reading of the next, so that a
@@ -69,12 +97,7 @@ static size_t kill_generations(void)
             last_group = group;
             kill(pid, SIGKILL);
         }
-        struct buffer next = {0};
-        offset = 0;
-        for (pid_t pid; (pid = next_pid(&generation, &offset)) > 0;)
-            append_children(&next, pid);
-        buffer_free(&generation);
-        generation = next;
+        descend(&generation);
     }
     return found;
 }

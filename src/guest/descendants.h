@@ -11,3 +11,5 @@ MUST_USE bool descendants_adopt(struct failure *failure);
 void descendants_kill(void);
 /* Whether a child of the caller is in this process group. */
 bool descendants_include_group(pid_t group);
+/* How many places in the process table the descendants of any process take, roughly. */
+size_t descendants_count_threads(pid_t pid);

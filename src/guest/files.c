@@ -171,7 +171,11 @@ static bool serve(const struct frame *request, struct channel *channel, struct f
 bool files_dispatch(const struct frame *request, struct channel *channel, struct failure *failure)
 {
     pid_t pid = worker_fork(channel, -1, failure);
-    if (pid == 0)
-        worker_finish(channel, serve(request, channel, failure) ? NULL : failure);
-    return pid > 0;
+    if (pid != 0)
+        return pid > 0;
+    bool served = serve(request, channel, failure);
+    /* Through the door, EAGAIN means the process limit, not a file that is leased or has nothing to read. */
+    if (!served && failure->number == EAGAIN)
+        failure->number = EBUSY;
+    worker_finish(channel, served ? NULL : failure);
 }

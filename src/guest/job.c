@@ -16,6 +16,11 @@
 #define SWEEP_EVERY_MS 20
 /* A killed process that is stuck in the kernel does not hold the answer up for longer than this. */
 #define GIVE_UP_MS (5 * CLOCK_SECOND)
+/* A message for every line would slow a chatty program down. After this many small reads within a batch's
+ * time, the rest is left to gather. */
+#define BATCH_MS 4
+#define BATCH_READS 16
+#define SMALL_READ KIB
 /* More than a terminal can hold. */
 #define TERMINAL_CAPACITY (128 * KIB)
 
@@ -71,11 +76,20 @@ static bool is_collected(const struct job *job, size_t index)
     return job->child.outputs[index] < 0 || (job->exited && job->unread[index] == 0);
 }
 
+static bool is_resting(const struct job *job)
+{
+    return job->small_reads >= BATCH_READS && !job->exited;
+}
+
 void job_advance(struct job *job, bool child_event)
 {
     if (child_event)
         reap(job);
     typist_advance(&job->typist);
+    if (clock_now() >= job->batch_ends_at) {
+        job->batch_ends_at = clock_after(BATCH_MS);
+        job->small_reads = 0;
+    }
     if (clock_now() >= job->timeout_at) {
         job->ending.timed_out = true;
         job_signal(job, SIGKILL);
@@ -95,6 +109,8 @@ int64_t job_deadline(const struct job *job, bool has_room)
 {
     if (job->killing)
         return job->sweep_at;
+    if (is_resting(job))
+        return job->batch_ends_at;
     return job->exited && !job->ended && has_room ? job->collect_at
                                                   : MIN(job->timeout_at, job->typist.due_at);
 }
@@ -107,7 +123,7 @@ bool job_is_over(const struct job *job)
 int job_output_fd(const struct job *job, uint8_t channel)
 {
     size_t index = channel - OUTPUT_STDOUT;
-    return job->ended || !is_collected(job, index) ? job->child.outputs[index] : -1;
+    return job->ended || !(is_collected(job, index) || is_resting(job)) ? job->child.outputs[index] : -1;
 }
 
 bool job_read_output(struct job *job, uint8_t channel, bool readable, struct buffer *data)
@@ -122,6 +138,7 @@ bool job_read_output(struct job *job, uint8_t channel, bool readable, struct buf
     ssize_t count = io_read_into(fd, data, MESSAGE_MAX_DATA);
     if (count == 0 || (count < 0 && errno != EAGAIN))
         fd_close(&job->child.outputs[index]);
+    job->small_reads += count < (ssize_t)SMALL_READ;
     if (last_reads)
         job->unread[index] -= count > 0 ? MIN((size_t)count, job->unread[index]) : job->unread[index];
     return count > 0;

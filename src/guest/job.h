@@ -25,6 +25,8 @@ struct job {
     int64_t sweep_at;
     int64_t give_up_at;
     int64_t collect_at;
+    int64_t batch_ends_at;
+    unsigned small_reads; /* in this batch */
 };
 
 /* Makes the caller the parent of every orphan of the command. */

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/id.h"
 #include "base/socket.h"
+#include "guest/descendants.h"
 #include "guest/supervisor.h"
 #include "guest/worker.h"
 
@@ -13,6 +14,7 @@ struct entry {
     uint64_t id;
     int control;           /* to the supervisor; -1 once that takes no more requests */
     struct record *record; /* NULL for a foreground command */
+    pid_t supervisor;
     int64_t started_at;
     uint64_t end_order; /* 0 while it runs */
 };
@@ -100,6 +102,19 @@ void registry_take_events(const struct pollfd *polls)
     tidy();
 }
 
+uint64_t registry_find_runaway(void)
+{
+    size_t all = 0;
+    for (const struct entry *entry = entries; entry < entries + entry_count; entry++) {
+        if (entry->end_order == 0 || entry->control < 0)
+            continue;
+        all = all ?: descendants_count_threads(getpid());
+        if (descendants_count_threads(entry->supervisor) > all / 2)
+            return entry->id;
+    }
+    return 0;
+}
+
 static size_t count_running(void)
 {
     size_t count = 0;
@@ -134,7 +149,7 @@ static bool start_supervisor(const struct process_request *request, struct chann
     }
     if (record)
         record_share(record, false);
-    entries[entry_count++] = (struct entry){request->id, TAKE_FD(near), record, clock_now()};
+    entries[entry_count++] = (struct entry){request->id, TAKE_FD(near), record, pid, clock_now()};
     return true;
 }
 

@@ -17,6 +17,9 @@ bool registry_serves(uint8_t request_type);
 MUST_USE bool registry_dispatch(const struct frame *request, struct channel *channel,
                                 struct failure *failure);
 
+/* The id of an ended command whose leftovers are most of the sandbox's processes, or 0. It walks /proc. */
+uint64_t registry_find_runaway(void);
+
 /* Fills in at most REGISTRY_CAPACITY entries and returns how many. After the poll, and before the next
  * registry_dispatch, they go to registry_take_events. */
 size_t registry_prepare_polls(struct pollfd *polls);

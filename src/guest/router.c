@@ -1,10 +1,12 @@
 #include "guest/router.h"
 
 #include <malloc.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/id.h"
 #include "base/io.h"
 #include "base/memory.h"
 #include "guest/files.h"
@@ -27,6 +29,7 @@ enum {
 struct stream {
     uint32_t id; /* 0 once it is over */
     uint8_t request;
+    uint64_t runaway; /* If not 0, the channel awaits this command's kill, and the request has failed. */
     struct channel channel;
     size_t credit;   /* what the guest may still send */
     size_t received; /* credit that the host has used and not been given back */
@@ -217,18 +220,47 @@ static bool may_forward(const struct router *router, const struct stream *stream
     return stream->credit >= frame_cost(FRAME_MAX_PAYLOAD) && router->output.length < OUTPUT_HIGH_WATER;
 }
 
+/* An ended command is not listed, and at the process limit no `kill` can be run, so a fork bomb that it left
+ * would block the sandbox for good. False unless the message is such a refusal, and the kill is under way. */
+static bool kill_runaway(struct stream *stream, const struct frame *message)
+{
+    struct message_error error;
+    if (message->type != MESSAGE_ERROR || !message_get_error(message->payload, &error)
+        || error.number != EAGAIN)
+        return false;
+    int pair[2];
+    uint64_t id = registry_find_runaway();
+    if (id == 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return false;
+    fd_close(&stream->channel.fd);
+    stream->channel.fd = pair[0];
+    stream->runaway = id;
+    AUTO_BUFFER request = {0};
+    message_put_process_request(&request, &(struct process_request){id, .value = SIGKILL});
+    dispatch(&(struct frame){stream->id, REQUEST_SIGNAL, buffer_bytes(&request)}, pair[1]);
+    return true;
+}
+
 /* Moves one message from the channel to the door. False if the stream has no more for now. */
 static bool forward(struct router *router, struct stream *stream)
 {
     struct frame message;
-    if (channel_receive(&stream->channel, &router->packet, &message, CHANNEL_NO_WAIT)) {
+    bool received = channel_receive(&stream->channel, &router->packet, &message, CHANNEL_NO_WAIT);
+    if (!received && errno == ETIMEDOUT)
+        return false;
+    if (stream->runaway) {
+        AUTO_FREE char *text =
+            memory_format("what %s left running took most of them and was killed, so try again",
+                          id_text(ID_COMMAND, stream->runaway).text);
+        put_failure(router, stream->id, EAGAIN, text);
+    } else if (received) {
+        if (kill_runaway(stream, &message))
+            return false;
         frame_put(&router->output, stream->id, message.type, message.payload);
         stream->credit -= frame_cost(message.payload.length);
         if (message.type != MESSAGE_DONE && message.type != MESSAGE_ERROR)
             return true;
         put_close(router, stream->id);
-    } else if (errno == ETIMEDOUT) {
-        return false;
     } else if (registry_serves(stream->request) && stream->request != REQUEST_RUN) {
         put_failure(router, stream->id, ESRCH, "the command");
     } else {

@@ -1,5 +1,5 @@
 /* PID 1's loop. It speaks the door's framing, handshake and windows, moves messages between the door and each
- * stream's channel, and reaps orphans. It never waits for anything but poll, and touches no file. */
+ * stream's channel, and reaps orphans. It never waits for anything but poll. */
 #pragma once
 
 #include "base/error.h"

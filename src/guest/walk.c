@@ -36,7 +36,9 @@ static int compare_with_first_part(const char *name, const char *path)
 
 static bool is_passed_over(const struct walk *walk)
 {
-    return errno == ENOENT || errno == ESRCH || (walk->lenient && (errno == EACCES || errno == EPERM));
+    /* /proc has several ways to say that a process has ended. */
+    bool vanished = errno == ENOENT || errno == ESRCH || errno == EINVAL;
+    return vanished || (walk->lenient && (errno == EACCES || errno == EPERM));
 }
 
 static bool walk_entry(struct walk *walk, struct place place, const char *name, struct failure *failure)
@@ -72,7 +74,9 @@ static bool walk_folder(struct walk *walk, struct place place, struct failure *f
     if (count < 0) {
         if (place.relative[0] && is_passed_over(walk))
             return true;
-        return failure_set(failure, errno, "%s/%s", walk->root, place.relative);
+        int number = errno;
+        AUTO_FREE char *absolute = path_join(walk->root, place.relative);
+        return failure_set(failure, number, "%s", absolute);
     }
     bool fine = true;
     for (int i = 0; i < count; i++) {

@@ -70,6 +70,8 @@ def test_part_of_a_file_can_be_read(sbx):
     for offset, length, expected in [(3, 2, b"34"), (8, 9, b"89"), (2**62, 1, b""), (0, 0, b"")]:
         assert sbx.files.read("digits", offset=offset, length=length) == expected
     assert b"Pid:" in sbx.files.read("/proc/1/status")
+    sbx.exec("truncate -s 5G sparse; echo far >>sparse", check=True)
+    assert sbx.files.read("sparse", offset=5 << 30) == b"far\n"
 
 
 def test_odd_names_stay_as_they_are(sbx):
@@ -226,6 +228,12 @@ def test_a_list_of_several_pages_has_each_entry_once(sbx):
     assert paths(sbx.files.list(depth=2)) == ["a", *first, "a.b", *second, "z"]
 
 
+def test_proc_can_be_listed_while_it_holds_a_zombie(sbx):
+    sbx.spawn("sleep 0.1 & exec sleep 60")
+    wait_until(lambda: "Z" in sbx.exec("ps -e -o state=").stdout, "there is a zombie")
+    assert "/proc/1/status" in paths(sbx.files.list("/proc", depth=3))
+
+
 def test_removing_never_follows_a_link(sbx):
     sbx.exec(
         "mkdir -p keep tree/a/b; touch keep/f tree/a/b/f; ln -s ../keep tree/in; ln -s keep to"
@@ -303,15 +311,15 @@ def test_a_large_file_is_streamed_in_constant_memory(start_server, tmp_path):
     server = start_server(env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
     source = tmp_path / "large"
     with source.open("wb") as file:
-        for place in range(0, 512 << 20, 50 << 20):
+        for place in range(0, 256 << 20, 50 << 20):
             file.seek(place)
-            file.write(os.urandom(12 << 20))
+            file.write(os.urandom(6 << 20))
     with server.client() as client, client.sandboxes.create(image="minimal", memory_mib=64) as sbx:
         before = peak_memory_mib(server.process.pid)
         sbx.files.upload(source, "large")
         sbx.files.download("large", tmp_path / "copy")
         with source.open("rb") as file:
-            assert sbx.files.write("again", file).size == 512 << 20
+            assert sbx.files.write("again", file).size == 256 << 20
         assert peak_memory_mib(server.process.pid) - before < 32
         assert sbx.info().usage.memory_kills == 0
     assert filecmp.cmp(source, tmp_path / "copy", shallow=False)

@@ -9,7 +9,6 @@ from sandpen import (
     ConflictError,
     InvalidRequestError,
     NotFoundError,
-    Process,
     ResourceLimitError,
     TimedOutError,
 )
@@ -159,24 +158,25 @@ time.sleep(60)
 
 def test_at_the_process_limit_new_work_is_refused_and_a_kill_works(new_sandbox):
     sbx = new_sandbox(max_processes=16)
+    sbx.exec("sleep 60 &")
     process = sbx.spawn(["python3", "-c", FILL_THE_TABLE])
     await_text(process, "full")
     for call in [lambda: sbx.exec("true"), sbx.files.list]:
         with pytest.raises(ResourceLimitError, match="processes"):
             call()
     process.kill()
-    assert sbx.exec("echo usable").stdout == "usable\n"
+    assert sbx.exec("pgrep -c sleep").stdout == "1\n"
 
 
-def test_a_table_filled_by_an_ended_commands_children_can_be_cleared(new_sandbox):
-    sbx = new_sandbox(max_processes=16)
-    result = sbx.exec(
-        'python3 -c "$FILL" | head -1 >full & until [ -s full ]; do :; done',
-        env={"FILL": FILL_THE_TABLE},
-    )
-    [record] = [each for each in sbx.commands() if each.id == result.id]
-    Process(sbx, record).kill()
-    assert sbx.exec("pgrep -c python3").stdout == "0\n"
+def test_a_fork_bomb_left_by_an_ended_command_is_killed_when_it_blocks_work(new_sandbox):
+    sbx = new_sandbox(max_processes=64, vcpu=1)
+    server = sbx.spawn(["sleep", "60"])
+    sbx.exec("tail -f /dev/null &")
+    bomb = sbx.exec(":(){ :|:& };:")
+    with pytest.raises(ResourceLimitError, match=f"{bomb.id} left running .* was killed"):
+        wait_until(lambda: sbx.exec(["true"]).exit_code, "the table is full")
+    assert sbx.exec(["pgrep", "bash"]).stdout == ""
+    assert server.info().running and sbx.exec("pgrep tail").stdout
 
 
 def test_ended_processes_take_no_place_in_the_process_table(new_sandbox):

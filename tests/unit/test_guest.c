@@ -42,7 +42,7 @@ static void an_image_needs_no_entries(void **state)
 static void files_are_read_as_editors_save_them(void **state)
 {
     (void)state;
-    assert_account("a", "\357\273\277a:x:5:6::/h:/s\r\n", "g:x:9:b, a\r\n", "a 5 /h /s 6 9");
+    assert_account("a", "\357\273\277a:x:5:6::/h:/s \r\n", "g:x:9:b, a\r\n", "a 5 /h /s 6 9");
     assert_account("a", "#a:x:1:1\n\n+::::::\na\na:x::\na:x:-1:1\n  a:x:5:6", "g\ng:x:z:a",
                    "a 5 /workspace /bin/sh 6");
 }
