@@ -137,7 +137,9 @@ def test_the_last_32_ended_background_commands_are_kept(door):
     for code in range(34):
         commands.append(door.start(f"exit {code}", flags=wire.BACKGROUND))
         door.finish(commands[-1])
-    wait_until(lambda: door.run("pgrep -cx sandpen-init")[1] == "2\n", "their supervisors have gone")
+    wait_until(
+        lambda: door.run("pgrep -cx sandpen-init")[1] == "2\n", "their supervisors have gone"
+    )
     assert refusal(door, door.open(wire.WAIT, process_request(commands[1]))) == errno.ESRCH
     assert door.call(wire.WAIT, process_request(commands[2]))[0][1][0] == 2
 
