@@ -10,6 +10,7 @@ unit_tests = {
   'guest': guest,
   'guest_staging': guest,
   'http_parser': http,
+  'http_proxy': http,
   'http_server': http,
   'http_tls': http,
   'http_tree': http,
@@ -24,6 +25,7 @@ fuzzers = {
   'wire_message': shared,
   'guest_account': guest,
   'http_request': http,
+  'http_response': http,
   'http_tree': http,
 }
 

@@ -42,6 +42,7 @@ static const struct {
     {200, "OK"},
     {201, "Created"},
     {204, "No Content"},
+    {303, "See Other"},
     {400, "Bad Request"},
     {401, "Unauthorized"},
     {403, "Forbidden"},
@@ -131,18 +132,40 @@ enum http_sequel http_exchange_sequel(struct http_exchange *exchange)
     return exchange->response == RESPONSE_STREAMING && exchange->chunked ? HTTP_CLOSE : HTTP_CUT;
 }
 
+struct http_connection *http_exchange_connection(struct http_exchange *exchange)
+{
+    return exchange->connection;
+}
+
+struct http_parser *http_exchange_parser(struct http_exchange *exchange)
+{
+    return exchange->parser;
+}
+
+void http_exchange_settle(struct http_exchange *exchange, enum http_sequel sequel)
+{
+    exchange->response = sequel == HTTP_CUT ? RESPONSE_BROKEN : RESPONSE_WHOLE;
+    exchange->reusable = sequel == HTTP_REUSE;
+}
+
+const struct http_head *http_request_head(const struct http_exchange *exchange)
+{
+    return http_parser_head(exchange->parser);
+}
+
 const char *http_header(const struct http_exchange *exchange, const char *name)
 {
     const struct http_head *head = http_parser_head(exchange->parser);
     return head ? http_head_field(head, name) : NULL;
 }
 
-static bool send_continue(struct http_exchange *exchange, struct error *err)
+bool http_exchange_invite_body(struct http_exchange *exchange, struct error *err)
 {
     struct bytes line = bytes_of_text("HTTP/1.1 100 Continue\r\n\r\n");
     bool response_sent = exchange->response != RESPONSE_NONE && exchange->unsent.length == 0;
+    bool owed = exchange->owes_continue && !response_sent;
     exchange->owes_continue = false;
-    return response_sent || http_connection_send(exchange->connection, &line, 1, clock_after(PATIENCE), err);
+    return !owed || http_connection_send(exchange->connection, &line, 1, clock_after(PATIENCE), err);
 }
 
 bool http_read(struct http_exchange *exchange, struct bytes *piece, int64_t deadline, struct error *err)
@@ -153,7 +176,7 @@ bool http_read(struct http_exchange *exchange, struct bytes *piece, int64_t dead
 
     buffer_clear(&exchange->piece);
     while (exchange->piece.length == 0 && !http_parser_finished(exchange->parser)) {
-        if ((exchange->owes_continue && !send_continue(exchange, err))
+        if (!http_exchange_invite_body(exchange, err)
             || (input->length == 0 && !http_connection_receive(exchange->connection, deadline, err)))
             return false;
         struct bytes rest = buffer_bytes(input);

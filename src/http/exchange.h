@@ -20,3 +20,12 @@ MUST_USE bool http_exchange_receive(struct http_exchange *exchange, struct http_
                                     struct error *err);
 /* What to do with the connection once the handler has returned. */
 enum http_sequel http_exchange_sequel(struct http_exchange *exchange);
+
+/* ---- For a proxy, which reads the body and writes the response itself */
+
+struct http_connection *http_exchange_connection(struct http_exchange *exchange);
+struct http_parser *http_exchange_parser(struct http_exchange *exchange);
+/* Answers "Expect: 100-continue", if the client waits for that. */
+MUST_USE bool http_exchange_invite_body(struct http_exchange *exchange, struct error *err);
+/* Notes that a response has been written, or with HTTP_CUT only begun. */
+void http_exchange_settle(struct http_exchange *exchange, enum http_sequel sequel);

@@ -24,10 +24,12 @@ http_needs = [shared, llhttp, dependency('jansson'), dependency('openssl', versi
 http_sources = files(
   'authority.c',
   'connection.c',
+  'draft.c',
   'exchange.c',
   'failure.c',
   'listen.c',
   'parser.c',
+  'proxy.c',
   'relay.c',
   'server.c',
   'tls.c',

@@ -50,6 +50,8 @@ int64_t http_server_idle_since(struct http_server *server);
  * connections are shut down. Waits for every thread, and frees the server. */
 void http_server_stop(struct http_server *server, int64_t deadline);
 
+/* NULL in a handler's `refuse`, unless the head was whole. */
+const struct http_head *http_request_head(const struct http_exchange *exchange);
 /* The value of a request header, whatever the case of its name, or NULL. */
 const char *http_header(const struct http_exchange *exchange, const char *name);
 
