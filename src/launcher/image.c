@@ -11,6 +11,8 @@
 #include "base/memory.h"
 #include "launcher/folder.h"
 
+static char *builder;
+
 static char *stock_path(enum stock_image image, const char *suffix)
 {
     return memory_format("images/%s%s", stock_image_name(image), suffix);
@@ -23,7 +25,8 @@ char *image_root_path(uint64_t id)
 
 bool image_prepare(struct error *err)
 {
-    return folder_make_trusted("images", err);
+    builder = io_sibling_program("sandpen-build-image", err);
+    return builder && folder_make_trusted("images", err);
 }
 
 static int open_lock(enum stock_image image)
@@ -62,9 +65,6 @@ bool image_find(enum stock_image image, uint64_t *id, struct error *err)
 
 static bool build_draft(enum stock_image image, process_listener *listener, void *context, struct error *err)
 {
-    AUTO_FREE char *builder = io_sibling_program("sandpen-build-image", err);
-    if (!builder)
-        return false;
     AUTO_FREE char *draft = stock_path(image, ".draft");
     AUTO_FREE char *full = mkdir(draft, 0700) == 0 ? realpath(draft, NULL) : NULL;
     if (!full)

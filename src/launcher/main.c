@@ -72,8 +72,8 @@ static bool lock_home(int pid_file, struct error *err)
 
 static bool prepare(struct error *err)
 {
-    return process_own_mounts(err) && ids_prepare(err) && image_prepare(err) && disk_prepare(err)
-           && isolation_prepare(err) && cgroup_prepare(err) && service_listen(err);
+    return process_own_mounts(err) && ids_prepare(err) && disk_prepare(err) && cgroup_prepare(err)
+           && service_listen(err);
 }
 
 static int launch(int pid_file, int ready)
@@ -127,7 +127,9 @@ int main(int argc, char **argv)
         return 2;
     }
     struct error err;
-    bool started = settle(argv[1], &err) && detach(&err);
+    /* The other programs are found before detaching. The path in /proc/self/exe is cut short once the mount
+     * namespace that this program started in has gone. */
+    bool started = settle(argv[1], &err) && image_prepare(&err) && isolation_prepare(&err) && detach(&err);
     if (!started)
         log_error(&err);
     /* Not exit(): /proc is now the launcher's, where a sanitizer's leak check cannot find this process. */

@@ -49,7 +49,8 @@ def test_memory(new_sandbox):
 
 def test_many_small_processes_are_killed_before_the_sandbox_is(new_sandbox):
     sbx = new_sandbox(memory_mib=32)
-    sbx.exec("for n in $(seq 300); do sleep 1 & done; wait")
+    # Each `cat` lives until the shell has ended.
+    sbx.exec("mkfifo hold; exec 3<>hold 4<hold; for n in $(seq 300); do cat <&4 3>&- & done")
     assert sbx.info().usage.memory_kills > 0
     wait_until(lambda: sbx.info().usage.processes < 10, "the processes have ended")
     assert_usable(sbx)
@@ -141,6 +142,11 @@ def test_programs_see_the_sandboxs_size(new_sandbox, vcpu, memory_mib):
     assert cpus.stdout.split() == [str(min(vcpu, len(os.sched_getaffinity(0))))] * 4
     total = int(sbx.exec("free -m | awk '/^Mem/ { print $2 }'").stdout)
     assert 0.85 * memory_mib < total <= memory_mib
+
+
+def test_everyday_tools_can_read_proc(sbx):
+    result = sbx.exec("ps aux && top -bn1 && free && vmstat && uptime && lscpu && df")
+    assert (result.exit_code, result.stderr) == (0, "")
 
 
 def test_a_folder_of_the_image_can_be_renamed(sbx):

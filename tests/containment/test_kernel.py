@@ -106,7 +106,7 @@ def test_proc_and_sys_tell_nothing_of_the_host(container):
         [ -L $name ] && continue
         if [ -d $name ]; then ls $name; else head -c 1 $name; fi | grep -q '' && echo $name
     done; ls /sys /sys/devices"""
-    shown = "cpuinfo filesystems loadavg meminfo stat sys sysvipc uptime version"
+    shown = "cpuinfo filesystems loadavg meminfo stat sys sysvipc uptime version vmstat"
     expected = f"{shown} /sys: devices sandpen /sys/devices: system"
     assert container.exec(probe, user="root").stdout.split() == expected.split()
     assert Path("/proc/diskstats").read_text()

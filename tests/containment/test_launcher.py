@@ -36,13 +36,13 @@ class Reply:
 
 
 class Launcher:
-    def __init__(self, programs, home, **options):
+    def __init__(self, programs, home, wrapper=(), **options):
         self.home = home
         self.id = int.from_bytes(os.urandom(8), "big")
         self.sandbox = f"sbx-{self.id:016x}"
         self.sockets = ExitStack()
         with (home.path / "launcher.log").open("a") as log:
-            command = [programs / "sandpen-launcher", home.path]
+            command = [*wrapper, programs / "sandpen-launcher", home.path]
             subprocess.run(command, stdout=log, stderr=log, check=True, **options)
         self.pid = int((home.path / "launcher.pid").read_text())
         self.connect()
@@ -87,7 +87,10 @@ def with_builder(programs, new_home, tmp_path):
                 shutil.copy(programs / name, tmp_path)
             (tmp_path / "sandpen-build-image").write_text(f"#!/bin/sh\n{script}\n")
             (tmp_path / "sandpen-build-image").chmod(0o755)
-            started = Launcher(tmp_path, new_home(shared_images=False))
+            # As under a service manager: the programs' mount is in a namespace that ends early.
+            bind = 'mount --bind "$0" "$0" && exec "$@"'
+            wrapper = ["unshare", "--mount", "sh", "-c", bind, tmp_path]
+            started = Launcher(tmp_path, new_home(shared_images=False), wrapper)
             launchers.callback(started.await_exit)
             return launchers.enter_context(closing(started))
 

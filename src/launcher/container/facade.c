@@ -108,6 +108,12 @@ static void put_possible(struct buffer *out, const struct view *view)
     buffer_put_text(out, buffer_text(&possible_cpus));
 }
 
+static void put_vmstat(struct buffer *out, const struct view *view)
+{
+    (void)view;
+    buffer_put_text(out, "pgpgin 0\npgpgout 0\npswpin 0\npswpout 0\n");
+}
+
 static void put_nothing(struct buffer *out, const struct view *view)
 {
     (void)out, (void)view;
@@ -130,6 +136,7 @@ static const struct {
     {FACADE_PROC "/cpuinfo", put_cpuinfo},
     {FACADE_PROC "/meminfo", put_meminfo},
     {FACADE_PROC "/stat", put_stat},
+    {FACADE_PROC "/vmstat", put_vmstat},
 };
 
 bool facade_write(const char *sys, const struct machine *machine, const cpu_set_t *cpus, struct error *err)
