@@ -37,4 +37,6 @@ def measure(server: Server, settings: Settings) -> list[Figure]:
             stack.callback(server.stop, sandbox)
             server.run_true(sandbox)
         each = (before - _settled_mib()) / settings.sandboxes
-    return [Figure("Host memory per idle sandbox", "Sandpen", "MiB", each, at_most=TARGET_MIB)]
+    value, note = (each, "") if each > 0 else (None, "other programs freed memory meanwhile")
+    title = "Host memory per idle sandbox"
+    return [Figure(title, "Sandpen", "MiB", value, at_most=TARGET_MIB, note=note)]

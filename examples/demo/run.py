@@ -1,6 +1,7 @@
 """Two CrewAI agents share one sandbox: one repairs a failing test, the other checks it."""
 
 import argparse
+import logging
 import os
 import subprocess
 import sys
@@ -90,6 +91,8 @@ def choose_model(name: str | None, cleanup: ExitStack) -> BaseLLM:
         say("The model is a script on this machine, so no key is needed. The crew, its tools and")
         say("the sandbox are real. For a real model, pass --model NAME.")
         model = cleanup.enter_context(ScriptedModel(script.reply))
+        # CrewAI would warn at every turn that it cannot count this model's tokens.
+        logging.disable(logging.WARNING)
         return LLM(model="openai/scripted", base_url=model.url, api_key="unused")
     say(f"The model is {name}.")
     return LLM(model=name)

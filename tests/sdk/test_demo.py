@@ -17,6 +17,7 @@ def test_the_demo_repairs_the_test_and_shows_both_attempts_blocked(new_home):
     for expected in ("is a script", "1 failed, 2 passed", "Inspector: The tests pass: 3 passed"):
         assert expected in finished.stdout
     assert len(re.findall(r"on the host: +works\n +in the sandbox: blocked", finished.stdout)) == 2
+    assert "WARNING" not in finished.stderr
     assert script.BUG in (DEMO / script.SOURCE).read_text()
 
 
