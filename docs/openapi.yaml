@@ -245,6 +245,97 @@ paths:
         "204": {description: Resized}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{sandbox}/cells:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Run a notebook cell and wait for it
+      description: |
+        An exception, a timeout and a crash are results. If the client leaves, the cell is interrupted. With `stream`,
+        the events are `started` (`id`), `stdout` and `stderr` (`data`, in base64), `result` (`result`, a Display) and
+        `exit` (`result`, the whole Cell). The cell is listed among the sandbox's commands.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [code]
+              additionalProperties: false
+              properties:
+                code: {type: string, description: Up to 4 MiB.}
+                context: {type: string, default: default}
+                language: {enum: [python]}
+                env: {$ref: "#/components/schemas/Variables", description: For this cell alone.}
+                timeout_seconds:
+                  {type: number, minimum: 0, maximum: 2592000, default: 300, description: "For its wait behind other cells, and again for its run. 0 is none."}
+                max_output_bytes:
+                  {type: integer, minimum: 0, maximum: 16777216, default: 1048576, description: "Kept of each output and text, from its head and tail."}
+                max_result_bytes:
+                  {type: integer, minimum: 0, maximum: 67108864, default: 16777216, description: Kept of all results together.}
+                stream: {type: boolean, default: false}
+      responses:
+        "200":
+          description: The result
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Cell"}}
+            application/x-ndjson: {}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/contexts:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      summary: The contexts that cells run in, oldest first
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200":
+          description: A page of contexts
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Context"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Start an interpreter with variables of its own
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                name: {type: string, pattern: "^[A-Za-z0-9_-]{1,64}$", description: It becomes the id.}
+                language: {enum: [python]}
+                cwd: {type: string, default: /workspace}
+                env: {$ref: "#/components/schemas/Variables"}
+      responses:
+        "201": {$ref: "#/components/responses/Context"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/contexts/{context}:
+    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/context"}]
+    delete:
+      summary: End a context and all that it started
+      responses:
+        "204": {description: Removed. The default context is only emptied.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/contexts/{context}/restart:
+    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/context"}]
+    post:
+      summary: Give a context a new interpreter, with no variables
+      responses:
+        "200": {$ref: "#/components/responses/Context"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/contexts/{context}/interrupt:
+    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/context"}]
+    post:
+      summary: Interrupt a context's running cell, and keep its variables
+      responses:
+        "204": {description: "Interrupted, or no cell was running"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sandboxes/{sandbox}/files:
     parameters: &file
       - $ref: "#/components/parameters/sandbox"
@@ -362,6 +453,7 @@ components:
     key: {type: http, scheme: bearer}
 
   parameters:
+    context: {name: context, in: path, required: true, schema: {type: string}}
     sandbox: {name: sandbox, in: path, required: true, description: "Its id, or its name if it has not stopped.", schema: {type: string}}
     process: {name: process, in: path, required: true, description: A command's id., schema: {type: string}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
@@ -380,6 +472,7 @@ components:
     Events: {description: An event stream, content: {application/x-ndjson: {}}}
     Sandbox: {description: The sandbox, content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}}
     Command: {description: The command, content: {application/json: {schema: {$ref: "#/components/schemas/Command"}}}}
+    Context: {description: The context, content: {application/json: {schema: {$ref: "#/components/schemas/Context"}}}}
     Entry: {description: The entry, content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
     Commands:
       description: A page of commands
@@ -533,6 +626,7 @@ components:
         command: {$ref: "#/components/schemas/Source"}
         cwd: {type: [string, "null"]}
         user: {type: [string, "null"]}
+        context: {type: [string, "null"], description: "Set for a cell, whose code is `command`."}
         background: {type: boolean}
         pty: {type: boolean}
         pid: {type: [integer, "null"], description: Inside the sandbox.}
@@ -542,6 +636,61 @@ components:
         outcome: {$ref: "#/components/schemas/Outcome"}
         limit: {$ref: "#/components/schemas/Limit"}
         duration_ms: {type: [integer, "null"]}
+
+    Context:
+      type: object
+      properties:
+        id: {type: string}
+        language: {type: string}
+        cwd: {type: string, description: Where its interpreter starts.}
+        state: {enum: [stopped, idle, busy]}
+        execution_count: {type: integer}
+
+    Display:
+      type: object
+      description: One thing that a cell showed, in each format that it has. The sandbox wrote it, and nothing checks it.
+      properties:
+        is_main: {type: boolean, description: It is the value of the last expression.}
+        text: {type: string}
+        png: {type: string, contentEncoding: base64}
+        jpeg: {type: string, contentEncoding: base64}
+        gif: {type: string, contentEncoding: base64}
+        pdf: {type: string, contentEncoding: base64}
+        svg: {type: string}
+        html: {type: string}
+        markdown: {type: string}
+        latex: {type: string}
+        javascript: {type: string}
+        json: {type: string, contentMediaType: application/json}
+        truncated: {type: boolean}
+        omitted: {type: array, items: {type: string}, description: The formats that did not fit.}
+
+    Cell:
+      type: object
+      properties:
+        id: {type: string}
+        context: {type: string}
+        execution_count: {type: integer}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        text: {type: [string, "null"], description: The value of the last expression.}
+        stdout: {type: string}
+        stderr: {type: string}
+        stdout_base64: {type: string, description: "The exact bytes, given only when they are not UTF-8."}
+        stderr_base64: {type: string}
+        error:
+          type: [object, "null"]
+          properties: {name: {type: string}, value: {type: string}, traceback: {type: string}}
+        results: {type: array, items: {$ref: "#/components/schemas/Display"}}
+        timed_out: {type: boolean}
+        interrupted: {type: boolean}
+        state_lost: {type: boolean, description: "The variables of earlier cells were lost, before this cell or during it."}
+        truncated: {type: boolean, description: Something was cut or left out.}
+        stdout_omitted_bytes: {type: integer}
+        stderr_omitted_bytes: {type: integer}
+        omitted_results: {type: integer}
+        limit: {$ref: "#/components/schemas/Limit"}
+        limit_message: {type: [string, "null"]}
+        duration_ms: {type: integer}
 
     Entry:
       type: object

@@ -30,6 +30,7 @@ server_sources = []
 subdir('store')
 subdir('account')
 subdir('sandbox')
+subdir('cells')
 subdir('api')
 server = declare_dependency(
   link_with: static_library('server', server_sources, dependencies: server_needs),

@@ -2,6 +2,7 @@
 
 from sandpen._async_transport import AsyncStream
 from sandpen._transport import Stream
+from sandpen.cells import CellError, CellResult, Context, Display
 from sandpen.client import AsyncClient, Client
 from sandpen.errors import (
     AuthenticationError,
@@ -20,6 +21,7 @@ from sandpen.errors import (
     UnreachableError,
 )
 from sandpen.files import AsyncFiles, Files
+from sandpen.interpreter import AsyncInterpreter, Interpreter
 from sandpen.process import AsyncProcess, Process
 from sandpen.results import (
     Change,
@@ -38,21 +40,27 @@ from sandpen.sandbox import AsyncSandbox, Sandbox
 __all__ = [
     "AsyncClient",
     "AsyncFiles",
+    "AsyncInterpreter",
     "AsyncProcess",
     "AsyncSandbox",
     "AsyncStream",
     "AuthenticationError",
     "CapacityError",
+    "CellError",
+    "CellResult",
     "Change",
     "Client",
     "Command",
     "CommandError",
     "ConflictError",
+    "Context",
+    "Display",
     "Entry",
     "ExecResult",
     "Files",
     "Image",
     "ImageError",
+    "Interpreter",
     "InvalidRequestError",
     "NotFoundError",
     "Output",

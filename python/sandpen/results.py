@@ -123,12 +123,13 @@ def _raw(text: str, encoded: str | None) -> bytes:
 
 @dataclass(frozen=True)
 class Command(_Result):
-    """The record of a command, running or ended."""
+    """The record of a command, running or ended. A cell is one that has a `context`."""
 
     id: str
     command: str | list[str]
     cwd: str | None
     user: str | None
+    context: str | None
     background: bool
     pty: bool
     pid: int | None

@@ -17,6 +17,7 @@ from sandpen._protocol import segment
 from sandpen._transport import Transport
 from sandpen.errors import SandpenError
 from sandpen.files import AsyncFiles, Files
+from sandpen.interpreter import AsyncInterpreter, Interpreter
 from sandpen.process import AsyncProcess, Process
 from sandpen.results import SandboxInfo
 
@@ -34,6 +35,7 @@ class Sandbox(Handle):
         self.id = found.info.id
         self.name = found.info.name
         self.files = Files(transport, f"{self._route}/files")
+        self.interpreter = Interpreter(transport, self._route)
         self._renewal = Renewal(transport.endpoint, self._route) if found.renew else None
 
     @classmethod
@@ -106,6 +108,7 @@ class AsyncSandbox(AsyncHandle):
         self.id = found.info.id
         self.name = found.info.name
         self.files = AsyncFiles(transport, f"{self._route}/files")
+        self.interpreter = AsyncInterpreter(transport, self._route)
         self._renewal = Renewal(transport.endpoint, self._route) if found.renew else None
 
     @classmethod

@@ -38,7 +38,8 @@ struct route {
 };
 
 /* Each list ends with an empty row. */
-extern const struct route api_server_routes[], api_sandbox_routes[], api_command_routes[], api_file_routes[];
+extern const struct route api_server_routes[], api_sandbox_routes[], api_command_routes[], api_file_routes[],
+    api_cell_routes[];
 
 /* ---- Answering. Each takes over the JSON that it is given. */
 

@@ -1,4 +1,6 @@
 /* Commands and background processes. */
+#include "api/command_routes.h"
+
 #include <signal.h>
 
 #include "api/call.h"
@@ -6,7 +8,6 @@
 #include "api/value.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "sandbox/command.h"
 
 #define MAX_WAIT_SECONDS 60
 
@@ -24,6 +25,7 @@ static void describe_command(const struct command_record *record, void *descript
         ending->exit_code < 0 ? json_null() : json_integer(ending->exit_code), "outcome",
         value_text_or_null(ending->outcome), "limit", value_text_or_null(ending->limit), "duration_ms",
         ending->duration_ms < 0 ? json_null() : json_integer(ending->duration_ms));
+    json_object_set_new(*(json_t **)description, "context", value_text_or_null(record->context));
 }
 
 /* Waits this long at most for the command to end. */
@@ -37,7 +39,7 @@ static json_t *await_command(struct call *call, uint64_t id, int64_t millisecond
                : NULL;
 }
 
-static json_t *describe_result(const struct command_result *result)
+json_t *api_describe_result(const struct command_result *result)
 {
     const struct command_ending *ending = &result->ending;
     json_t *description =
@@ -101,7 +103,7 @@ static json_t *describe_output(const struct message_output *output)
                      value_base64(output->data));
 }
 
-static bool send_output(void *call, const struct message_output *output, struct error *err)
+bool api_send_output(void *call, const struct message_output *output, struct error *err)
 {
     return call_event(call, describe_output(output), err);
 }
@@ -146,15 +148,16 @@ static bool exec(struct call *call, struct error *err)
 
     if (stream)
         call_keep_alive(call);
-    struct command_listener listener = {send_started, send_output, call};
+    struct command_listener listener = {send_started, api_send_output, call};
     AUTO_COMMAND_RESULT result = {0};
     if (!command_exec(call->sandbox, &call->caller, &options, stream ? &listener : NULL, &result,
                       &call->patience, err))
         return false;
     return stream
-               ? call_event(call, json_pack("{s:s, s:o}", "type", "exit", "result", describe_result(&result)),
+               ? call_event(call,
+                            json_pack("{s:s, s:o}", "type", "exit", "result", api_describe_result(&result)),
                             err)
-               : call_reply(call, 200, describe_result(&result));
+               : call_reply(call, 200, api_describe_result(&result));
 }
 
 static bool spawn(struct call *call, struct error *err)

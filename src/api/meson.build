@@ -1,6 +1,7 @@
 server_sources += files(
   'api.c',
   'call.c',
+  'cell_routes.c',
   'command_routes.c',
   'field.c',
   'file_routes.c',

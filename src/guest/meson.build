@@ -1,5 +1,6 @@
 guest_sources = files(
   'account.c',
+  'attach.c',
   'channel.c',
   'descendants.c',
   'entry.c',

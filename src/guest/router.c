@@ -9,6 +9,7 @@
 #include "base/id.h"
 #include "base/io.h"
 #include "base/memory.h"
+#include "guest/attach.h"
 #include "guest/files.h"
 #include "guest/registry.h"
 #include "guest/relay.h"
@@ -103,6 +104,8 @@ static void dispatch(const struct frame *request, int fd)
         accepted = registry_dispatch(request, &channel, &failure);
     else if (files_serves(request->type))
         accepted = files_dispatch(request, &channel, &failure);
+    else if (request->type == REQUEST_ATTACH)
+        accepted = attach_dispatch(request, &channel, &failure);
     else if (request->type == REQUEST_CONNECT)
         accepted = relay_dispatch(request, &channel, &failure);
     else

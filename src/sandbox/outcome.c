@@ -87,6 +87,8 @@ struct command_ending outcome_judge(const struct evidence *evidence)
         outcome = "ok";
     else if (*limit)
         outcome = "resource_kill";
+    else if (evidence->verdict)
+        outcome = evidence->verdict;
     else
         outcome = read_signs(buffer_bytes(&evidence->last_output[1]))
             ?: read_signs(buffer_bytes(&evidence->last_output[0]))

@@ -13,6 +13,7 @@ struct evidence {
     struct buffer last_output[2]; /* the ends of stdout and stderr */
     struct launch_usage before;
     struct launch_usage after;
+    const char *verdict; /* If set, the outcome of a failure at no limit, in place of what the output says. */
 };
 
 void evidence_free(struct evidence *evidence);

@@ -132,11 +132,12 @@ void process_resume_all(struct sandbox *sandbox)
 struct status {
     bool running;
     bool background;
+    bool cell;
 };
 
 static void note_status(const struct command_record *record, void *status)
 {
-    *(struct status *)status = (struct status){record->running, record->background};
+    *(struct status *)status = (struct status){record->running, record->background, *record->context != '\0'};
 }
 
 static bool find_status(struct sandbox *sandbox, uint64_t id, struct status *status, struct error *err)
@@ -186,9 +187,13 @@ static struct door_stream *open_known(struct sandbox *sandbox, uint8_t type,
                                       struct error *err)
 {
     struct status status;
-    return find_status(sandbox, request->id, &status, err)
-               ? request_open_process(sandbox, type, request, patience, err)
-               : NULL;
+    if (!find_status(sandbox, request->id, &status, err))
+        return NULL;
+    if (!status.cell)
+        return request_open_process(sandbox, type, request, patience, err);
+    error_fill(err, ERROR_CONFLICT, "%s is a cell, not a process", id_text(ID_COMMAND, request->id).text);
+    error_fill_hint(err, "Interrupt or restart its context.");
+    return NULL;
 }
 
 bool process_write(struct sandbox *sandbox, uint64_t id, struct source input, bool close,

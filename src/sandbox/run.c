@@ -99,9 +99,8 @@ struct run *run_resume(struct sandbox *sandbox, uint64_t id)
     return run;
 }
 
-struct run *run_start(struct sandbox *sandbox, const struct caller *caller,
-                      const struct command_options *options, bool background, const struct patience *patience,
-                      struct error *err)
+struct run *run_record(struct sandbox *sandbox, const struct caller *caller,
+                       const struct command_options *options, bool background, struct error *err)
 {
     struct command_record record = {
         .id = id_new(),
@@ -110,21 +109,32 @@ struct run *run_start(struct sandbox *sandbox, const struct caller *caller,
         .source = options->source,
         .cwd = options->cwd,
         .user = options->user,
+        .context = options->context,
         .background = background,
         .pty = options->rows > 0,
         .started_at = clock_wall(),
     };
-    AUTO_BUFFER command = {0};
     struct launch_usage usage;
-    if (!check_options(options, err) || !encode(sandbox, options, &command, err)
-        || !sandbox_usage(sandbox, &usage, err) || !store_add_command(sandbox->all->store, &record, err))
+    if (!sandbox_usage(sandbox, &usage, err)
+        || (!options->unrecorded && !store_add_command(sandbox->all->store, &record, err)))
         return NULL;
 
-    AUTO(run) run = run_resume(sandbox, record.id);
+    struct run *run = run_resume(sandbox, record.id);
     run->evidence.before = usage;
+    return run;
+}
+
+struct run *run_start(struct sandbox *sandbox, const struct caller *caller,
+                      const struct command_options *options, bool background, const struct patience *patience,
+                      struct error *err)
+{
+    AUTO_BUFFER command = {0};
+    if (!check_options(options, err) || !encode(sandbox, options, &command, err))
+        return NULL;
+    AUTO(run) run = run_record(sandbox, caller, options, background, err);
     uint32_t flags = (background ? PROCESS_BACKGROUND : 0)
                      | (options->stdin_open || options->input.length > 0 ? 0 : PROCESS_CLOSE_INPUT);
-    return send_command(run, flags, buffer_bytes(&command), patience, err) ? TAKE(run) : NULL;
+    return run && send_command(run, flags, buffer_bytes(&command), patience, err) ? TAKE(run) : NULL;
 }
 
 static void record_ending(struct run *run, const struct command_ending *ending)

@@ -6,7 +6,7 @@
 #define SELECT \
     "SELECT sequence, length(source), id, sandbox_id, key_id, source, cwd, user_name, background, pty, " \
     "pid, " \
-    "running, started_at, coalesce(exit_code, -1), coalesce(duration_ms, -1), outcome, limit_hit " \
+    "running, started_at, coalesce(exit_code, -1), coalesce(duration_ms, -1), outcome, limit_hit, context " \
     "FROM commands WHERE sandbox_id = $1 "
 
 bool store_add_command(struct store *store, const struct command_record *record, struct error *err)
@@ -14,10 +14,11 @@ bool store_add_command(struct store *store, const struct command_record *record,
     return sql_execute(
         store,
         SQL("INSERT INTO commands (id, sandbox_id, key_id, source, cwd, user_name, background, "
-            "pty, running, started_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 1, $9)",
+            "pty, running, started_at, context) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 1, $9, $10)",
             sql_id(ID_COMMAND, record->id), sql_id(ID_SANDBOX, record->sandbox_id), sql_text(record->key_id),
             sql_json(record->source), sql_text(record->cwd), sql_text(record->user),
-            sql_integer(record->background), sql_integer(record->pty), sql_integer(record->started_at)),
+            sql_integer(record->background), sql_integer(record->pty), sql_integer(record->started_at),
+            sql_text(record->context)),
         err);
 }
 
@@ -82,6 +83,7 @@ static bool list_row(struct row *row, void *context)
     record.ending.duration_ms = row_integer(row);
     row_copy_text(row, record.ending.outcome);
     row_copy_text(row, record.ending.limit);
+    record.context = row_text(row);
     listing->visitor.visit(&record, listing->visitor.context);
     json_decref(record.source);
     return true;
@@ -103,8 +105,9 @@ bool store_list_commands(struct store *store, uint64_t sandbox_id, bool running_
 {
     struct sql all = SQL(SELECT "AND sequence < $2 ORDER BY sequence DESC", sql_id(ID_SANDBOX, sandbox_id),
                          sql_cursor(page));
-    struct sql running = SQL(SELECT "AND running = 1 AND sequence < $2 ORDER BY sequence DESC",
-                             sql_id(ID_SANDBOX, sandbox_id), sql_cursor(page));
+    struct sql running =
+        SQL(SELECT "AND running = 1 AND context IS NULL AND sequence < $2 ORDER BY sequence DESC",
+            sql_id(ID_SANDBOX, sandbox_id), sql_cursor(page));
     page->cursor = 0;
     return sql_select(store, running_only ? running : all, list_row, &(struct listing){visitor, page}, err);
 }

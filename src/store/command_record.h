@@ -20,6 +20,7 @@ struct command_record {
     json_t *source;
     const char *cwd;
     const char *user;
+    const char *context; /* only for a cell */
     bool background;
     bool pty;
     uint32_t pid; /* 0 until it has started */
@@ -45,6 +46,6 @@ MUST_USE bool store_abandon_commands(struct store *store, uint64_t sandbox_id, b
 /* ERROR_NOT_FOUND if the sandbox has no such command. */
 MUST_USE bool store_find_command(struct store *store, uint64_t sandbox_id, uint64_t id,
                                  struct command_visitor visitor, struct error *err);
-/* A page of long sources may be short although more follow. */
+/* `running_only` leaves cells out too. A page of long sources may be short although more follow. */
 MUST_USE bool store_list_commands(struct store *store, uint64_t sandbox_id, bool running_only,
                                   struct page *page, struct command_visitor visitor, struct error *err);

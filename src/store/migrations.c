@@ -61,6 +61,8 @@ const char *const sql_migrations[] = {
     "  status BIGINT,"
     "  body BLOB);"
     "CREATE INDEX answers_by_age ON answers (created_at)",
+
+    "ALTER TABLE commands ADD COLUMN context TEXT", /* only for a cell, whose code is its source */
 };
 
 const size_t sql_migration_count = COUNT(sql_migrations);

@@ -79,6 +79,8 @@ enum message_type {
 
     /* u32 port, on 127.0.0.1 or else ::1. Guest: STARTED once it has connected; then a relay. */
     REQUEST_CONNECT = 112,
+    /* The name of an abstract unix socket, as a string. Guest: a relay, or ECONNREFUSED. */
+    REQUEST_ATTACH = 120,
 };
 
 /* `number` is an errno value, which Linux shares between x86-64 and arm64. `text` says what it is about, such
