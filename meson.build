@@ -70,6 +70,16 @@ executable(
   install: true,
   install_dir: programs_dir,
 )
+# Loaded into QEMU, so without the sanitizers.
+shared_module(
+  'sandpen-memory',
+  'src/launcher/microvm/preload.c',
+  name_prefix: '',
+  include_directories: includes,
+  dependencies: guest_flags,
+  install: true,
+  install_dir: programs_dir,
+)
 executable('sandpen', dependencies: cli, install: true, install_dir: programs_dir)
 executable(
   'sandpen-launcher',

@@ -15,6 +15,7 @@ shared_sources = files(
   'wire/frame.c',
   'wire/handshake.c',
   'wire/launch.c',
+  'wire/machine.c',
   'wire/message.c',
 )
 shared = declare_dependency(

@@ -3,15 +3,34 @@
 #include "api/field.h"
 #include "api/value.h"
 #include "sandbox/image.h"
+#include "sandbox/kinds.h"
+
+static bool describe_kinds(struct call *call, json_t *kinds, struct error *err)
+{
+    for (enum isolation_kind kind = 0; kind < ISOLATION_KIND_COUNT; kind++) {
+        struct kind_status status;
+        if (!kinds_status(call->api->sandboxes, kind, &status, &call->patience, err))
+            return false;
+        json_object_set_new(kinds, isolation_kind_name(kind),
+                            json_pack("{s:b, s:b, s:o, s:o}", "offered", status.offered, "emulated",
+                                      status.emulated, "reason", value_text_or_null(status.refusal.message),
+                                      "hint", value_text_or_null(status.refusal.hint)));
+    }
+    return true;
+}
 
 static bool get_server(struct call *call, struct error *err)
 {
-    (void)err;
+    enum isolation_kind kind;
+    AUTO_JSON kinds = json_object();
+    if (!describe_kinds(call, kinds, err)
+        || !kinds_default(call->api->sandboxes, &kind, &call->patience, err))
+        return false;
     struct sandboxes_status status = sandboxes_status(call->api->sandboxes);
     return call_reply(call, 200,
-                      json_pack("{s:s, s:s, s:o, s:o}", "version", SANDPEN_VERSION, "isolation",
-                                isolation_kind_name(status.isolation), "sandboxes", value_count(status.count),
-                                "max_sandboxes", value_count(status.max_count)));
+                      json_pack("{s:s, s:s, s:O, s:o, s:o}", "version", SANDPEN_VERSION, "isolation",
+                                isolation_kind_name(kind), "kinds", kinds, "sandboxes",
+                                value_count(status.count), "max_sandboxes", value_count(status.max_count)));
 }
 
 struct image_page {

@@ -12,6 +12,8 @@ static const struct cli_option options[] = {
     {"max-sandboxes", CLI_NUMBER, "N", "Run at most this many at once", .fallback = "2048"},
     {"min-free-memory-mib", CLI_NUMBER, "N", "Create no sandbox with less memory free", .fallback = "256"},
     {"min-free-disk-mib", CLI_NUMBER, "N", "Create no sandbox with less disk free", .fallback = "512"},
+    {"require-isolation", CLI_TEXT, "KIND", "Create only this kind of sandbox: microvm or container"},
+    {"emulate", CLI_FLAG, NULL, "For tests: run microVMs without KVM (default: $SANDPEN_EMULATE is 1)"},
     {"exit-when-idle", CLI_NUMBER, "SECONDS", "Exit after this long with no sandbox and no request"},
     {"background", CLI_FLAG, NULL, "Return once the server is ready, and log to server.log"},
     {"embedded", CLI_FLAG, NULL, "Short for --background --api-addr none --exit-when-idle 15"},
@@ -24,6 +26,18 @@ static bool is_loopback(const char *address)
 {
     return text_starts_with(address, "127.0.0.1:") || text_starts_with(address, "[::1]:")
            || text_starts_with(address, "localhost:");
+}
+
+static bool read_isolation(const struct cli_call *call, struct isolation_policy *policy, struct error *err)
+{
+    const char *required = cli_text(call, "require-isolation");
+    const char *emulate = cli_variable("SANDPEN_EMULATE") ?: "0";
+    if (!text_equal(emulate, "0") && !text_equal(emulate, "1"))
+        return error_set(err, ERROR_INVALID_REQUEST, "SANDPEN_EMULATE must be 0 or 1");
+    policy->may_emulate = cli_flag(call, "emulate") || text_equal(emulate, "1");
+    policy->is_required = required != NULL;
+    return !required || isolation_kind_parse(required, &policy->required, err)
+           || error_wrap(err, "--require-isolation");
 }
 
 static bool run(struct cli_call *call, struct error *err)
@@ -54,7 +68,7 @@ static bool run(struct cli_call *call, struct error *err)
         error_fill(err, ERROR_INVALID_REQUEST, "--dev does not listen on %s", serve.api_address);
         return error_hint(err, "Use 127.0.0.1, [::1] or localhost, or leave --dev out.");
     }
-    return serve_run(&serve, err);
+    return read_isolation(call, &serve.isolation, err) && serve_run(&serve, err);
 }
 
 const struct cli_command cli_serve = {

@@ -8,8 +8,8 @@
 
 #include "base/memory.h"
 
-const char *const program_own_names[] = {"sandpen", "sandpen-launcher", "sandpen-init", "sandpen-build-image",
-                                         NULL};
+const char *const program_own_names[] = {
+    "sandpen", "sandpen-launcher", "sandpen-init", "sandpen-build-image", "sandpen-memory.so", NULL};
 
 char *program_find(const char *name)
 {

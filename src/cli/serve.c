@@ -126,7 +126,8 @@ static bool serve_unprivileged(struct server *server, struct error *err)
     struct capacity capacity = {options->max_sandboxes, options->min_free_memory_mib,
                                 options->min_free_disk_mib};
     AUTO(store) store = store_open(HOME_DATABASE, err);
-    AUTO(sandboxes) sandboxes = store ? sandboxes_open(store, server->launcher, &capacity, err) : NULL;
+    AUTO(sandboxes) sandboxes =
+        store ? sandboxes_open(store, server->launcher, &capacity, &options->isolation, err) : NULL;
     if (!sandboxes)
         return false;
 
@@ -200,7 +201,8 @@ static bool is_listening(void)
 static bool serve_in_background(struct server *server, struct error *err)
 {
     const struct serve_options *options = server->options;
-    bool any_will_do = !options->api_address && !options->allow_group && !options->reset_owner_key;
+    bool any_will_do = !options->api_address && !options->allow_group && !options->reset_owner_key
+                       && !options->isolation.is_required;
     for (int64_t deadline = clock_after(START_MS); !try_background(server, err);
          clock_sleep(START_RETRY_MS)) {
         if (err->code != ERROR_ALREADY_EXISTS || clock_now() > deadline)

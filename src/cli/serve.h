@@ -1,7 +1,7 @@
 /* Running the server. */
 #pragma once
 
-#include "base/error.h"
+#include "sandbox/sandbox.h"
 
 struct serve_options {
     const char *home;
@@ -11,6 +11,7 @@ struct serve_options {
     uint64_t min_free_memory_mib;
     uint64_t min_free_disk_mib;
     uint64_t exit_when_idle_seconds; /* 0 for never */
+    struct isolation_policy isolation;
     bool background;
     bool reset_owner_key;
 };

@@ -4,11 +4,12 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include "base/io.h"
 #include "base/log.h"
 #include "guest/account.h"
+#include "guest/boot.h"
+#include "guest/machine.h"
 #include "guest/path.h"
 #include "guest/router.h"
 #include "guest/spawn.h"
@@ -23,30 +24,6 @@ static void block_signals(void)
         signal(number, SIG_DFL);
 }
 
-/* An image that leaves no way to write the file is still usable. */
-static void replace_file(const char *path, const struct buffer *content)
-{
-    struct error err;
-    unlink(path);
-    if (!io_write_file(AT_FDCWD, path, 0644, buffer_bytes(content), &err))
-        log_error(&err);
-}
-
-static void name_machine(void)
-{
-    struct utsname names;
-    uname(&names);
-    mkdir("/etc", 0755);
-    AUTO_BUFFER text = {0};
-    buffer_put_format(&text, "%s\n", names.nodename);
-    replace_file("/etc/hostname", &text);
-    buffer_clear(&text);
-    buffer_put_format(&text,
-                      "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.1.1\t%s\n",
-                      names.nodename);
-    replace_file("/etc/hosts", &text);
-}
-
 static void provide_workspace(void)
 {
     if (mkdir(PATH_WORKSPACE, 0755) < 0)
@@ -59,6 +36,12 @@ static void provide_workspace(void)
 
 int main(void)
 {
+    struct error err;
+    bool booting = boot_is_due();
+    if (booting && !boot_run(&err)) {
+        log_error(&err);
+        return 1;
+    }
     /* Anywhere else it would overwrite the machine's /etc/hosts. */
     if (getpid() != 1 || fcntl(DOOR_GUEST_INPUT_FD, F_GETFD) < 0
         || fcntl(DOOR_GUEST_OUTPUT_FD, F_GETFD) < 0) {
@@ -71,10 +54,11 @@ int main(void)
     block_signals();
     spawn_raise_own_limits();
     umask(022);
-    name_machine();
+    /* A microVM learns its name from REQUEST_REFRESH. */
+    if (!booting)
+        machine_write_name();
     provide_workspace();
 
-    struct error err;
     if (router_run(DOOR_GUEST_INPUT_FD, DOOR_GUEST_OUTPUT_FD, &err))
         return 0;
     log_error(&err);

@@ -1,6 +1,7 @@
 guest_sources = files(
   'account.c',
   'attach.c',
+  'boot.c',
   'channel.c',
   'descendants.c',
   'entry.c',
@@ -8,6 +9,7 @@ guest_sources = files(
   'failure.c',
   'files.c',
   'job.c',
+  'machine.c',
   'path.c',
   'record.c',
   'registry.c',

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "guest/attach.h"
 #include "guest/files.h"
+#include "guest/machine.h"
 #include "guest/registry.h"
 #include "guest/relay.h"
 #include "guest/worker.h"
@@ -102,6 +103,8 @@ static void dispatch(const struct frame *request, int fd)
     bool accepted;
     if (registry_serves(request->type))
         accepted = registry_dispatch(request, &channel, &failure);
+    else if (machine_serves(request->type))
+        accepted = machine_dispatch(request, &channel, &failure);
     else if (files_serves(request->type))
         accepted = files_dispatch(request, &channel, &failure);
     else if (request->type == REQUEST_ATTACH)

@@ -17,9 +17,10 @@ bool channel_reply(int channel, const struct launch_reply *reply)
     return send_reply(channel, reply, NULL, 0);
 }
 
-bool channel_reply_door(int channel, const int door[2], bool fresh)
+bool channel_reply_door(int channel, const int door[2], bool fresh, bool restored)
 {
-    return send_reply(channel, &(struct launch_reply){.type = REPLY_DOOR, .fresh = fresh}, door, 2);
+    return send_reply(
+        channel, &(struct launch_reply){.type = REPLY_DOOR, .fresh = fresh, .restored = restored}, door, 2);
 }
 
 void channel_reply_error(int channel, const struct error *err)

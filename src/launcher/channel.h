@@ -6,5 +6,5 @@
 
 /* Whether the reply was sent. */
 bool channel_reply(int channel, const struct launch_reply *reply);
-bool channel_reply_door(int channel, const int door[2], bool fresh);
+bool channel_reply_door(int channel, const int door[2], bool fresh, bool restored);
 void channel_reply_error(int channel, const struct error *err);

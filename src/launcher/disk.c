@@ -93,8 +93,7 @@ static int make_template(const char *path, const char *draft, off_t size, struct
     return TAKE_FD(fd);
 }
 
-/* Fails with errno. */
-static bool copy_sparse(int from, int to, off_t size)
+bool disk_copy(int from, int to, off_t size)
 {
     off_t at = 0;
     while ((at = lseek(from, at, SEEK_DATA)) >= 0) {
@@ -118,7 +117,7 @@ int disk_create(uint64_t id, uint32_t size_mib, struct error *err)
         return -1;
 
     AUTO_FD fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 || !copy_sparse(template, fd, size)) {
+    if (fd < 0 || !disk_copy(template, fd, size)) {
         error_fill(err, errno == ENOSPC ? ERROR_NO_CAPACITY : ERROR_INTERNAL, "making %s: %m", path);
         return -1;
     }

@@ -2,6 +2,8 @@
  * made once for each size and kept in templates/. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 
 /* Makes the folders, and removes what an earlier launcher left. */
@@ -12,3 +14,5 @@ void disk_sweep(void);
 int disk_create(uint64_t id, uint32_t size_mib, struct error *err);
 /* A disk that is not there is fine. */
 void disk_remove(uint64_t id);
+/* Copies a sparse file into an empty one, which is then `size` long. Fails with errno. */
+MUST_USE bool disk_copy(int from, int to, off_t size);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 bool folder_check_trusted(const char *path, struct error *err)
@@ -45,4 +46,19 @@ bool folder_remove_tree(const char *path, struct error *err)
     if (nftw(path, remove_entry, 32, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0 && errno != ENOENT)
         return error_errno(err, "removing %s", path);
     return true;
+}
+
+int folder_open_draft(const char *folder, struct error *err)
+{
+    int draft = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0400);
+    if (draft < 0)
+        error_fill_errno(err, "making a file in %s", folder);
+    return draft;
+}
+
+bool folder_publish_draft(int draft, const char *path, struct error *err)
+{
+    AUTO_FREE char *source = memory_format("/proc/self/fd/%d", draft);
+    return (fsync(draft) == 0 && linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0)
+           || error_errno(err, "saving %s", path);
 }

@@ -21,3 +21,8 @@ MUST_USE bool folder_make_trusted(const char *path, struct error *err);
 const char *folder_next(DIR *folder);
 /* Follows no link and crosses no mount. A tree that is not there is fine. */
 MUST_USE bool folder_remove_tree(const char *path, struct error *err);
+
+/* A new file with no name, so that nothing is left if its maker is killed. */
+int folder_open_draft(const char *folder, struct error *err);
+/* Flushes such a file, and gives it its name. */
+MUST_USE bool folder_publish_draft(int draft, const char *path, struct error *err);

@@ -13,9 +13,9 @@
 
 static char *builder;
 
-static char *stock_path(enum stock_image image, const char *suffix)
+static char *stock_path(const char *image, const char *suffix)
 {
-    return memory_format("images/%s%s", stock_image_name(image), suffix);
+    return memory_format("images/%s%s", image, suffix);
 }
 
 char *image_root_path(uint64_t id)
@@ -29,13 +29,13 @@ bool image_prepare(struct error *err)
     return builder && folder_make_trusted("images", err);
 }
 
-static int open_lock(enum stock_image image)
+static int open_lock(const char *image)
 {
     AUTO_FREE char *path = stock_path(image, ".lock");
     return open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 }
 
-static void remove_draft(enum stock_image image)
+static void remove_draft(const char *image)
 {
     struct error err;
     AUTO_FREE char *draft = stock_path(image, ".draft");
@@ -45,7 +45,8 @@ static void remove_draft(enum stock_image image)
 
 void image_sweep(void)
 {
-    for (enum stock_image image = 0; image < STOCK_IMAGE_COUNT; image++) {
+    for (enum stock_image stock = 0; stock <= STOCK_IMAGE_COUNT; stock++) {
+        const char *image = stock < STOCK_IMAGE_COUNT ? stock_image_name(stock) : IMAGE_KERNEL;
         AUTO_FREE char *draft = stock_path(image, ".draft");
         AUTO_FD lock = access(draft, F_OK) == 0 ? open_lock(image) : -1;
         if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
@@ -53,51 +54,50 @@ void image_sweep(void)
     }
 }
 
-bool image_find(enum stock_image image, uint64_t *id, struct error *err)
+bool image_find(const char *image, uint64_t *id, struct error *err)
 {
     AUTO_FREE char *link = stock_path(image, "");
     AUTO_FREE char *root = stock_path(image, "/rootfs");
     char target[32] = "";
     if (readlink(link, target, sizeof(target) - 1) > 0 && id_parse("", target, id) && access(root, F_OK) == 0)
         return true;
-    return error_set(err, ERROR_IMAGE_NOT_BUILT, "the %s image has not been built", stock_image_name(image));
+    return error_set(err, ERROR_IMAGE_NOT_BUILT, "the %s image has not been built", image);
 }
 
-static bool build_draft(enum stock_image image, process_listener *listener, void *context, struct error *err)
+static bool build_draft(const char *image, process_listener *listener, void *context, struct error *err)
 {
     AUTO_FREE char *draft = stock_path(image, ".draft");
     AUTO_FREE char *full = mkdir(draft, 0700) == 0 ? realpath(draft, NULL) : NULL;
     if (!full)
         return error_errno(err, "making %s", draft);
     AUTO_FREE char *root = memory_format("%s/rootfs", full);
-    const char *const argv[] = {builder, stock_image_name(image), root, NULL};
+    const char *const argv[] = {builder, image, root, NULL};
     return process_run(argv, listener, context, err);
 }
 
 /* The name appears last, once all that it leads to is on disk. */
-static bool publish_draft(enum stock_image image, uint64_t id, struct error *err)
+static bool publish_draft(const char *image, uint64_t id, struct error *err)
 {
     AUTO_FREE char *draft = stock_path(image, ".draft");
     struct id_text name = id_text("", id);
-    const char *link = stock_image_name(image);
     AUTO_FD images = open("images", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (images < 0 || syncfs(images) < 0 || renameat(AT_FDCWD, draft, images, name.text) < 0
-        || (unlinkat(images, link, 0) < 0 && errno != ENOENT) || symlinkat(name.text, images, link) < 0
+        || (unlinkat(images, image, 0) < 0 && errno != ENOENT) || symlinkat(name.text, images, image) < 0
         || fsync(images) < 0)
         return error_errno(err, "saving the image");
     return true;
 }
 
-bool image_build(enum stock_image image, process_listener *listener, void *context, uint64_t *id,
+bool image_build(const char *image, process_listener *listener, void *context, uint64_t *id,
                  struct error *err)
 {
     if (image_find(image, id, err))
         return true;
     AUTO_FD lock = open_lock(image);
-    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0)
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0 && listener)
         listener(context, "==> Waiting for the build that is already under way");
     if (lock < 0 || flock(lock, LOCK_EX) < 0)
-        return error_errno(err, "locking the %s image", stock_image_name(image));
+        return error_errno(err, "locking the %s image", image);
     if (image_find(image, id, err))
         return true;
 
@@ -107,5 +107,32 @@ bool image_build(enum stock_image image, process_listener *listener, void *conte
         return true;
     remove_draft(image);
     err->code = ERROR_IMAGE_BUILD_FAILED;
-    return error_wrap(err, "building the %s image", stock_image_name(image));
+    return error_wrap(err, "building the %s image", image);
+}
+
+static bool make_block(uint64_t id, const char *folder, const char *path, struct error *err)
+{
+    AUTO_FD lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0 || flock(lock, LOCK_EX) < 0)
+        return error_set(err, errno == ENOENT ? ERROR_NOT_FOUND : ERROR_INTERNAL, "opening %s: %m", folder);
+    if (access(path, F_OK) == 0)
+        return true;
+    AUTO_FD draft = folder_open_draft(folder, err);
+    AUTO_FREE char *target = memory_format("/proc/%d/fd/%d", getpid(), draft);
+    AUTO_FREE char *root = image_root_path(id);
+    const char *const argv[] = {IMAGE_BLOCK_MAKER, "--quiet", target, root, NULL};
+    return (draft >= 0 && process_run(argv, NULL, NULL, err) && folder_publish_draft(draft, path, err))
+           || error_wrap(err, "packing the image for microVMs");
+}
+
+int image_open_block(uint64_t id, struct error *err)
+{
+    AUTO_FREE char *folder = memory_format("images/%s", id_text("", id).text);
+    AUTO_FREE char *path = memory_format("%s/root.erofs", folder);
+    if (access(path, F_OK) < 0 && !make_block(id, folder, path, err))
+        return -1;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        error_fill_errno(err, "opening %s", path);
+    return fd;
 }

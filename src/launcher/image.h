@@ -5,12 +5,19 @@
 #include "launcher/process.h"
 #include "wire/launch.h"
 
+/* Built like a stock image, but it holds what microVMs boot, and no sandbox can start from it. */
+#define IMAGE_KERNEL "kernel"
+#define IMAGE_BLOCK_MAKER "/usr/bin/mkfs.erofs"
+
 MUST_USE bool image_prepare(struct error *err);
 /* Removes what interrupted builds left. */
 void image_sweep(void);
 /* The caller frees it. */
 char *image_root_path(uint64_t id);
-MUST_USE bool image_find(enum stock_image image, uint64_t *id, struct error *err);
-/* Waits for any other build of the image, and then builds it if it is still missing. */
-MUST_USE bool image_build(enum stock_image image, process_listener *listener, void *context, uint64_t *id,
+MUST_USE bool image_find(const char *image, uint64_t *id, struct error *err);
+/* Waits for any other build of the image, and then builds it if it is still missing. `listener` may be NULL.
+ */
+MUST_USE bool image_build(const char *image, process_listener *listener, void *context, uint64_t *id,
                           struct error *err);
+/* The image as an EROFS file system, read-only. That is made at its first use, and kept beside rootfs. */
+int image_open_block(uint64_t id, struct error *err);

@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "launcher/container/container.h"
+#include "launcher/microvm/microvm.h"
 
 #ifndef MFD_EXEC
 #define MFD_EXEC 0x10U
@@ -16,6 +17,7 @@ static int guest_program = -1;
 
 static const struct isolation *const kinds[ISOLATION_KIND_COUNT] = {
     [ISOLATION_CONTAINER] = &container_isolation,
+    [ISOLATION_MICROVM] = &microvm_isolation,
 };
 
 const struct isolation *isolation_of(enum isolation_kind kind)
@@ -53,8 +55,10 @@ static bool load_guest_program(struct error *err)
 
 bool isolation_prepare(struct error *err)
 {
+    if (!load_guest_program(err))
+        return false;
     for (size_t i = 0; i < COUNT(kinds); i++)
         if (!kinds[i]->prepare(err))
             return false;
-    return load_guest_program(err);
+    return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launcher/ids.h"
+#include "launcher/process.h"
 #include "wire/launch.h"
 
 /* A sandbox, as the process that keeps it sees it. A keeper has only one, so a kind keeps the rest of
@@ -13,13 +14,19 @@ struct machine {
     int disk_file;
 
     /* Filled in by `start`. -1 until then. */
-    int process; /* A pidfd of the child whose end is the sandbox's end. */
-    int door[2]; /* The host's ends, non-blocking: to read, to write. */
+    int process;   /* A pidfd of the child whose end is the sandbox's end. */
+    int door[2];   /* The host's ends, non-blocking: to read, to write. */
+    bool restored; /* It is a copy of a saved machine. */
 };
 
 struct isolation {
     /* Once, in the launcher: makes what every sandbox of the kind shares. */
     bool (*prepare)(struct error *err);
+    /* Whether this host can run the kind, however long it takes to find out. NULL if `prepare` is enough. */
+    bool (*probe)(bool may_emulate, process_listener *listener, void *context, bool *emulated,
+                  struct error *err);
+    /* Adds what the kind itself needs to a sandbox's ceilings. May be NULL. */
+    void (*raise_ceilings)(struct launch_request *ceilings);
     /* Runs sandpen-init, inside the cgroup. */
     bool (*start)(struct machine *machine, struct error *err);
     /* Called once, soon after `start`: work that a sandbox which is stopped at once need not wait for. */
@@ -27,6 +34,8 @@ struct isolation {
     bool (*usage)(const struct machine *machine, struct launch_usage *usage, struct error *err);
     /* Releases what `start` made, even if that failed. The keeper has ended the process. */
     void (*destroy)(void);
+    /* What it means when the process exits with 0. */
+    enum launch_ending clean_exit;
 };
 
 const struct isolation *isolation_of(enum isolation_kind kind);

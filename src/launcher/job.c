@@ -33,7 +33,18 @@ static void run_build(const struct launch_request *request, int channel, int con
 {
     (void)control;
     struct launch_reply reply = {.type = REPLY_ID};
-    if (!image_build((enum stock_image)request->id, send_line, &channel, &reply.id, &reply.error))
+    if (!image_build(stock_image_name((enum stock_image)request->id), send_line, &channel, &reply.id,
+                     &reply.error))
+        reply.type = REPLY_ERROR;
+    channel_reply(channel, &reply);
+}
+
+static void run_probe(const struct launch_request *request, int channel, int control)
+{
+    (void)control;
+    struct launch_reply reply = {.type = REPLY_DONE};
+    if (!isolation_of(request->isolation)
+             ->probe(request->may_emulate, send_line, &channel, &reply.emulated, &reply.error))
         reply.type = REPLY_ERROR;
     channel_reply(channel, &reply);
 }
@@ -60,6 +71,7 @@ static const struct {
 } kinds[JOB_KIND_COUNT] = {
     [JOB_KEEPER] = {"keeper", keeper_run, IDS_RANGES, true, SIGTERM},
     [JOB_BUILD] = {"build", run_build, 256, false, SIGKILL},
+    [JOB_PROBE] = {"probe", run_probe, IDS_RANGES, false, SIGKILL},
     [JOB_REMOVE_REMAINS] = {"clean-up", run_remove_remains, IDS_RANGES, true, SIGKILL},
     [JOB_SWEEP] = {"sweep", run_sweep, 1, false, SIGKILL},
 };

@@ -9,6 +9,7 @@
 enum job_kind {
     JOB_KEEPER,
     JOB_BUILD,
+    JOB_PROBE,
     JOB_REMOVE_REMAINS,
     JOB_SWEEP,
     JOB_KIND_COUNT,

@@ -10,6 +10,7 @@
 #include "base/id.h"
 #include "base/io.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/socket.h"
 #include "launcher/cgroup.h"
 #include "launcher/channel.h"
@@ -107,7 +108,8 @@ static void read_request(struct keeper *keeper)
 
 static void give_door(struct keeper *keeper)
 {
-    if (channel_reply_door(keeper->channel, keeper->machine.door, !keeper->door_given))
+    if (channel_reply_door(keeper->channel, keeper->machine.door, !keeper->door_given,
+                           keeper->machine.restored))
         keeper->door_given = true;
 }
 
@@ -169,11 +171,17 @@ static bool start(struct keeper *keeper, struct error *err)
     if (keeper->signals < 0)
         return false;
     keeper->lease = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC);
-    if (!set_lease(keeper, machine->request.expires_at, err) || !ids_claim(&machine->ids, err)
-        || !cgroup_create(&machine->request, err))
+    int64_t began = clock_now();
+    struct launch_request ceilings = machine->request;
+    if (keeper->isolation->raise_ceilings)
+        keeper->isolation->raise_ceilings(&ceilings);
+    if (!ids_claim(&machine->ids, err) || !cgroup_create(&ceilings, err))
         return false;
     machine->disk_file = disk_create(machine->request.id, machine->request.disk_mib, err);
-    return machine->disk_file >= 0 && keeper->isolation->start(machine, err);
+    /* A first start can take longer than a short lease. */
+    int64_t expires_at = MIN(machine->request.expires_at, INT64_MAX / 2);
+    return machine->disk_file >= 0 && keeper->isolation->start(machine, err)
+           && set_lease(keeper, expires_at + (clock_now() - began), err);
 }
 
 /* Returns once every process of the sandbox has gone, with how the first of them ended. */
@@ -197,6 +205,8 @@ static struct launch_reply last_word(const struct keeper *keeper, const siginfo_
         return reply;
     if (info->si_code == CLD_KILLED && info->si_status == SIGKILL && reply.usage.memory_kills > 0)
         reply.ending = ENDING_OUT_OF_MEMORY;
+    if (info->si_code == CLD_EXITED && info->si_status == 0)
+        reply.ending = (uint8_t)keeper->isolation->clean_exit;
     log_info("%s ended by itself, with %s %d", id_text(ID_SANDBOX, keeper->machine.request.id).text,
              info->si_code == CLD_EXITED ? "exit code" : "signal", info->si_status);
     return reply;

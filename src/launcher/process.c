@@ -34,6 +34,14 @@ bool process_own_mounts(struct error *err)
     return true;
 }
 
+bool process_pivot_root(struct error *err)
+{
+    /* pivot_root(2), "NOTES": the old root is stacked on the new one, and then taken off. */
+    if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+        return error_errno(err, "leaving the host's root");
+    return true;
+}
+
 int process_catch_signals(const int *signals, struct error *err)
 {
     sigset_t set;

@@ -11,6 +11,8 @@ pid_t process_fork(uint64_t namespaces, int cgroup, int *pidfd);
 /* For the first process of new PID and mount namespaces: keeps its mounts from the host, and gives it a /proc
  * that matches. */
 MUST_USE bool process_own_mounts(struct error *err);
+/* Makes the working folder, a mount, the root. Afterwards no other mount is left in the namespace. */
+MUST_USE bool process_pivot_root(struct error *err);
 /* Blocks `signals`, a list that ends with 0, and gives a descriptor that is readable while one is pending. */
 int process_catch_signals(const int *signals, struct error *err);
 /* Unblocks every signal and gives each its default action. */

@@ -12,6 +12,7 @@
 #include "base/socket.h"
 #include "launcher/channel.h"
 #include "launcher/image.h"
+#include "launcher/isolation.h"
 #include "launcher/job.h"
 #include "launcher/process.h"
 
@@ -63,7 +64,7 @@ static bool answer_list(const struct launch_request *request, int channel, struc
 static bool answer_find_image(const struct launch_request *request, int channel, struct error *err)
 {
     struct launch_reply reply = {.type = REPLY_ID};
-    if (!image_find((enum stock_image)request->id, &reply.id, err))
+    if (!image_find(stock_image_name((enum stock_image)request->id), &reply.id, err))
         return false;
     channel_reply(channel, &reply);
     return true;
@@ -72,6 +73,14 @@ static bool answer_find_image(const struct launch_request *request, int channel,
 static bool answer_build_image(const struct launch_request *request, int channel, struct error *err)
 {
     return job_start(JOB_BUILD, request, channel, err);
+}
+
+static bool answer_probe(const struct launch_request *request, int channel, struct error *err)
+{
+    if (isolation_of(request->isolation)->probe)
+        return job_start(JOB_PROBE, request, channel, err);
+    channel_reply(channel, &(struct launch_reply){.type = REPLY_DONE});
+    return true;
 }
 
 static const struct {
@@ -83,6 +92,7 @@ static const struct {
     {LAUNCH_LIST, answer_list},
     {LAUNCH_FIND_IMAGE, answer_find_image},
     {LAUNCH_BUILD_IMAGE, answer_build_image},
+    {LAUNCH_PROBE, answer_probe},
 };
 
 static bool answer(struct bytes message, int channel, struct error *err)

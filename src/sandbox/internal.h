@@ -5,8 +5,10 @@
 #include <stdatomic.h>
 
 #include "base/thread.h"
+#include "sandbox/kinds.h"
 #include "sandbox/launcher.h"
 #include "sandbox/sandbox.h"
+#include "wire/machine.h"
 
 struct sandboxes {
     struct store *store;
@@ -17,6 +19,8 @@ struct sandboxes {
     pthread_mutex_t lock;
     struct sandbox *first; /* those that have not stopped */
     uint64_t count;
+    struct isolation_policy policy; /* never changes */
+    struct kind_status kinds[ISOLATION_KIND_COUNT];
 };
 
 struct sandbox {
@@ -29,6 +33,7 @@ struct sandbox {
     struct sandbox_record record; /* Only the state, the lease and how it stopped ever change. */
     struct keeper *keeper;        /* These two are NULL while there is no machine. */
     struct door *door;
+    struct machine_gauges gauges; /* the guest's last answer */
 };
 
 /* ---- registry.c */
@@ -54,6 +59,14 @@ MUST_USE bool options_check_env(json_t *env, struct error *err);
 void sandbox_adopt(struct sandbox *sandbox);
 /* The door of a running sandbox, for the caller to release. */
 struct door *sandbox_door(struct sandbox *sandbox, struct error *err);
+
+/* ---- machine.c */
+
+/* Gives a restored machine its own clock, entropy and name. Call it after the greeting, while no thread
+ * serves the door. */
+MUST_USE bool machine_refresh(struct sandbox *sandbox, struct error *err);
+/* Fills in the figures of a usage with `ask_guest`. */
+void machine_complete_usage(struct sandbox *sandbox, struct launch_usage *usage);
 
 /* ---- process.c */
 

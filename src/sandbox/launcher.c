@@ -13,6 +13,7 @@ struct keeper {
     atomic_uint holders;
     int channel;
     pthread_mutex_t lock;
+    bool restored;
     bool ended;
     enum launch_ending ending;
     struct launch_usage last_usage;
@@ -79,7 +80,7 @@ struct keeper *keeper_connect(int launcher, const struct launch_request *request
         return NULL;
     *door = opened;
     struct keeper *keeper = NEW(struct keeper);
-    *keeper = (struct keeper){1, TAKE_FD(channel), PTHREAD_MUTEX_INITIALIZER};
+    *keeper = (struct keeper){1, TAKE_FD(channel), PTHREAD_MUTEX_INITIALIZER, reply.restored};
     return keeper;
 }
 
@@ -95,6 +96,11 @@ void keeper_release(struct keeper *keeper)
         return;
     fd_close(&keeper->channel);
     free(keeper);
+}
+
+bool keeper_is_restored(const struct keeper *keeper)
+{
+    return keeper->restored;
 }
 
 int keeper_socket(const struct keeper *keeper)

@@ -21,6 +21,8 @@ struct keeper *keeper_hold(struct keeper *keeper);
 void keeper_release(struct keeper *keeper);
 DEFINE_AUTO(keeper, keeper_release)
 
+/* Whether the machine is a copy of a saved one. */
+bool keeper_is_restored(const struct keeper *keeper);
 /* Only for polling: it hangs up when the sandbox has ended. */
 int keeper_socket(const struct keeper *keeper);
 /* Makes a KEEPER request. Once the sandbox has ended, every request gets the same REPLY_ENDED. */

@@ -28,7 +28,8 @@ static const struct {
     [STOP_LEASE_ENDED] = {"its lease ended",
                           "Create one with a longer timeout_seconds, or extend it in time."},
     [STOP_OUT_OF_MEMORY] = {"it ran out of memory", "Create one with a larger memory_mib."},
-    [STOP_CRASHED] = {"its first process ended", "Create a new one."},
+    [STOP_CRASHED] = {"its first process, or its virtual machine, ended", "Create a new one."},
+    [STOP_KERNEL_STOPPED] = {"its kernel panicked or was shut down", "Create a new one."},
     [STOP_PROTOCOL_ERROR] = {"it broke the protocol of its door", "The server's log has the details."},
     [STOP_LOST] = {"the host or the launcher went down", "Create a new one."},
     [STOP_START_FAILED] = {"it could not start", "Run `sandpen doctor` on the server's machine."},
@@ -39,6 +40,7 @@ static const enum stop_reason reason_for_ending[ENDING_COUNT] = {
     [ENDING_OUT_OF_MEMORY] = STOP_OUT_OF_MEMORY,
     [ENDING_CRASHED] = STOP_CRASHED,
     [ENDING_LAUNCHER_STOPPED] = STOP_LOST,
+    [ENDING_KERNEL_STOPPED] = STOP_KERNEL_STOPPED,
 };
 
 /* ---- With the sandbox's lock held */
@@ -242,6 +244,8 @@ bool sandbox_usage(struct sandbox *sandbox, struct launch_usage *usage, struct e
     if (!keeper || !keeper_ask(keeper, &(struct launch_request){KEEPER_USAGE}, &reply, err))
         return false;
     *usage = reply.usage;
+    if (usage->ask_guest)
+        machine_complete_usage(sandbox, usage);
     return true;
 }
 
@@ -321,8 +325,10 @@ static bool start(struct sandbox *sandbox, int64_t lease_ms, struct error *err)
         .disk_mib = record->disk_mib,
         .max_processes = record->max_processes,
         .expires_at = record->expires_at,
+        .may_emulate = sandbox->all->policy.may_emulate,
     };
     if (connect_keeper(sandbox, &request, err) && await_greeting(sandbox, err)
+        && (!keeper_is_restored(sandbox->keeper) || machine_refresh(sandbox, err))
         && mark_running(sandbox, lease_ms, err))
         return true;
     abandon(sandbox, STOP_START_FAILED);
@@ -333,15 +339,20 @@ struct sandbox *sandbox_create(struct sandboxes *all, const struct caller *calle
                                const struct sandbox_options *options, const struct patience *patience,
                                struct error *err)
 {
-    struct sandbox_record record = {id_new(), caller->key_id, .isolation = sandboxes_status(all).isolation};
+    struct sandbox_record record = {id_new(), caller->key_id};
     AUTO(sandbox) sandbox = sandbox_new(all, record);
     if (!options_apply(options, &sandbox->record, err)
+        || !kinds_choose(all, options->isolation, &sandbox->record.isolation, patience, err)
         || !image_resolve(all, options->image, options->build_image, &sandbox->record.image_id, patience,
                           err))
         return NULL;
     sandbox->record.created_at = clock_wall();
     sandbox->record.expires_at = sandbox->record.created_at + options->lease_ms;
-    return registry_admit(sandbox, err) && start(sandbox, options->lease_ms, err) ? TAKE(sandbox) : NULL;
+    if (!registry_admit(sandbox, err) || !start(sandbox, options->lease_ms, err))
+        return NULL;
+    if (!options->isolation && options->notice)
+        kinds_announce(all, sandbox->record.isolation, options->notice);
+    return TAKE(sandbox);
 }
 
 void sandbox_adopt(struct sandbox *sandbox)

@@ -97,25 +97,10 @@ static bool apply_sizes(const struct sandbox_options *options, struct sandbox_re
     return true;
 }
 
-static bool apply_isolation(const char *name, struct sandbox_record *record, struct error *err)
-{
-    for (unsigned kind = 0; kind < ISOLATION_KIND_COUNT; kind++) {
-        if (text_equal(name, isolation_kind_name(kind))) {
-            record->isolation = kind;
-            return true;
-        }
-    }
-    if (!text_equal(name, "microvm"))
-        return error_set(err, ERROR_INVALID_REQUEST, "isolation must be \"container\" or \"microvm\"");
-    error_fill(err, ERROR_ISOLATION_UNAVAILABLE, "This server cannot run microVMs");
-    return error_hint(err, "Ask for \"container\" if sharing the host's kernel is acceptable.");
-}
-
 bool options_apply(const struct sandbox_options *options, struct sandbox_record *record, struct error *err)
 {
     if ((options->name && !check_name(options->name, err)) || !check_labels(options->labels, err)
-        || !options_check_env(options->env, err) || !apply_sizes(options, record, err)
-        || (options->isolation && !apply_isolation(options->isolation, record, err)))
+        || !options_check_env(options->env, err) || !apply_sizes(options, record, err))
         return false;
     if (options->on_lease_end && !text_equal(options->on_lease_end, "stop"))
         return error_set(err, ERROR_INVALID_REQUEST, "on_lease_end must be \"stop\"");

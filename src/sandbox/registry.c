@@ -134,7 +134,7 @@ struct sandbox *sandbox_find(struct sandboxes *all, const char *id_or_name, stru
 struct sandboxes_status sandboxes_status(struct sandboxes *all)
 {
     LOCKED(&all->lock);
-    return (struct sandboxes_status){ISOLATION_CONTAINER, all->count, all->capacity.max_sandboxes};
+    return (struct sandboxes_status){all->count, all->capacity.max_sandboxes};
 }
 
 static void load_record(const struct sandbox_record *record, void *all)
@@ -185,10 +185,11 @@ static void for_each(struct sandboxes *all, void (*visit)(struct sandbox *sandbo
 }
 
 struct sandboxes *sandboxes_open(struct store *store, int launcher, const struct capacity *capacity,
-                                 struct error *err)
+                                 const struct isolation_policy *policy, struct error *err)
 {
     AUTO(sandboxes) all = NEW(struct sandboxes);
     *all = (struct sandboxes){store, launcher, *capacity, THREAD_GROUP_INIT, PTHREAD_MUTEX_INITIALIZER};
+    all->policy = *policy;
 
     struct page page = {.limit = UINT32_MAX};
     do {

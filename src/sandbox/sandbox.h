@@ -16,19 +16,24 @@ struct capacity {
     uint64_t min_free_disk_mib;
 };
 
+struct isolation_policy {
+    bool may_emulate;
+    bool is_required;
+    enum isolation_kind required;
+};
+
 /* All the sandboxes of one server. */
 struct sandboxes;
 
 /* Takes over the sandboxes that an earlier server left running, and finishes whatever it left half done. The
  * store and the launcher's connection must outlive the result. */
 struct sandboxes *sandboxes_open(struct store *store, int launcher, const struct capacity *capacity,
-                                 struct error *err);
+                                 const struct isolation_policy *policy, struct error *err);
 /* Leaves the sandboxes running. */
 void sandboxes_close(struct sandboxes *all);
 DEFINE_AUTO(sandboxes, sandboxes_close)
 
 struct sandboxes_status {
-    enum isolation_kind isolation; /* the default */
     uint64_t count;
     uint64_t max_count;
 };
@@ -50,6 +55,7 @@ struct sandbox_options {
     uint64_t disk_mib;
     uint64_t max_processes;
     int64_t lease_ms;
+    struct buffer *notice; /* If not NULL, it gets what kinds_announce has to say. */
 };
 
 #define SANDBOX_DEFAULTS \

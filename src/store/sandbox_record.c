@@ -19,7 +19,7 @@ static const char *const reason_names[STOP_REASON_COUNT] = {
     [STOP_REQUESTED] = "requested",           [STOP_LEASE_ENDED] = "lease_ended",
     [STOP_OUT_OF_MEMORY] = "out_of_memory",   [STOP_CRASHED] = "crashed",
     [STOP_PROTOCOL_ERROR] = "protocol_error", [STOP_LOST] = "lost",
-    [STOP_START_FAILED] = "start_failed",
+    [STOP_START_FAILED] = "start_failed",     [STOP_KERNEL_STOPPED] = "kernel_stopped",
 };
 
 const char *sandbox_state_name(enum sandbox_state state)

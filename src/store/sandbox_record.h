@@ -24,6 +24,7 @@ enum stop_reason {
     STOP_PROTOCOL_ERROR,
     STOP_LOST,
     STOP_START_FAILED,
+    STOP_KERNEL_STOPPED,
     STOP_REASON_COUNT,
 };
 

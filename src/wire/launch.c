@@ -2,8 +2,11 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
+
 static const char *const isolation_names[ISOLATION_KIND_COUNT] = {
     [ISOLATION_CONTAINER] = "container",
+    [ISOLATION_MICROVM] = "microvm",
 };
 
 static const char *const stock_image_names[STOCK_IMAGE_COUNT] = {
@@ -14,6 +17,17 @@ static const char *const stock_image_names[STOCK_IMAGE_COUNT] = {
 const char *isolation_kind_name(enum isolation_kind kind)
 {
     return isolation_names[kind];
+}
+
+bool isolation_kind_parse(const char *name, enum isolation_kind *kind, struct error *err)
+{
+    for (enum isolation_kind each = 0; each < ISOLATION_KIND_COUNT; each++) {
+        if (text_equal(name, isolation_names[each])) {
+            *kind = each;
+            return true;
+        }
+    }
+    return error_set(err, ERROR_INVALID_REQUEST, "isolation must be \"container\" or \"microvm\"");
 }
 
 const char *stock_image_name(enum stock_image image)
@@ -41,6 +55,7 @@ void launch_put_request(struct buffer *out, const struct launch_request *request
     buffer_put_u32(out, request->disk_mib);
     buffer_put_u32(out, request->max_processes);
     buffer_put_u64(out, (uint64_t)request->expires_at);
+    buffer_put_u8(out, request->may_emulate);
 }
 
 static bool check_start(const struct launch_request *request, struct error *err)
@@ -83,12 +98,15 @@ bool launch_get_request(struct bytes message, struct launch_request *request, st
     got.disk_mib = FIELD(&reader, reader_u32);
     got.max_processes = FIELD(&reader, reader_u32);
     got.expires_at = (int64_t)FIELD(&reader, reader_u64);
+    got.may_emulate = FIELD(&reader, reader_u8) != 0;
     if (reader.failed || got.expires_at < 0)
         return error_set(err, ERROR_INVALID_REQUEST, "a request to the launcher is malformed");
     if (got.type == LAUNCH_START && !check_start(&got, err))
         return false;
     if ((got.type == LAUNCH_FIND_IMAGE || got.type == LAUNCH_BUILD_IMAGE) && got.id >= STOCK_IMAGE_COUNT)
         return error_set(err, ERROR_NOT_FOUND, "the running launcher does not know that image");
+    if (got.type == LAUNCH_PROBE && got.isolation >= ISOLATION_KIND_COUNT)
+        return error_set(err, ERROR_ISOLATION_UNAVAILABLE, "the running launcher does not know that kind");
     *request = got;
     return true;
 }
@@ -111,6 +129,9 @@ void launch_put_reply(struct buffer *out, const struct launch_reply *reply)
     buffer_put_u64(out, reply->usage.processes);
     buffer_put_u64(out, reply->usage.memory_kills);
     buffer_put_u64(out, reply->usage.refused_forks);
+    buffer_put_u8(out, reply->usage.ask_guest);
+    buffer_put_u8(out, reply->restored);
+    buffer_put_u8(out, reply->emulated);
 }
 
 bool launch_get_reply(struct bytes message, struct launch_reply *reply)
@@ -135,6 +156,9 @@ bool launch_get_reply(struct bytes message, struct launch_reply *reply)
     got.usage.processes = FIELD(&reader, reader_u64);
     got.usage.memory_kills = FIELD(&reader, reader_u64);
     got.usage.refused_forks = FIELD(&reader, reader_u64);
+    got.usage.ask_guest = FIELD(&reader, reader_u8) != 0;
+    got.restored = FIELD(&reader, reader_u8) != 0;
+    got.emulated = FIELD(&reader, reader_u8) != 0;
     if (reader.failed)
         return false;
     *reply = got;

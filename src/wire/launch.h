@@ -1,8 +1,8 @@
 /* What the server may ask of the launcher: ids and numbers, never a path or a command line.
  *
  * The server holds one SOCK_SEQPACKET connection to LAUNCH_SOCKET, which only root can reach, and it makes it
- * before it gives up root. Each request on it carries one descriptor: an end of a new SOCK_SEQPACKET pair, the
- * channel, where the replies go. So requests never wait for each other, and need no numbering.
+ * before it gives up root. Each request on it carries one descriptor: an end of a new SOCK_SEQPACKET pair,
+ * the channel, where the replies go. So requests never wait for each other, and need no numbering.
  *
  * The channel of LAUNCH_START or LAUNCH_ADOPT then stays open, to the process that keeps that sandbox, and
  * takes the KEEPER requests one at a time. Closing it leaves the sandbox running.
@@ -33,6 +33,7 @@
 
 enum isolation_kind {
     ISOLATION_CONTAINER,
+    ISOLATION_MICROVM,
     ISOLATION_KIND_COUNT,
 };
 
@@ -52,9 +53,12 @@ enum launch_request_type {
     LAUNCH_LIST = 3,
     /* `id` is an enum stock_image. REPLY_ID, or ERROR_IMAGE_NOT_BUILT. */
     LAUNCH_FIND_IMAGE = 4,
-    /* `id` is an enum stock_image. REPLY_LINE for each line of the builder's output, then REPLY_ID; at once if
-     * it is built. Builds of one image take turns, and one goes on when its channel closes. */
+    /* `id` is an enum stock_image. REPLY_LINE for each line of the builder's output, then REPLY_ID; at once
+     * if it is built. Builds of one image take turns, and one goes on when its channel closes. */
     LAUNCH_BUILD_IMAGE = 5,
+    /* `isolation`, `may_emulate`. REPLY_LINE for each line of whatever has to be fetched, then REPLY_DONE
+     * with `emulated`; or ERROR_ISOLATION_UNAVAILABLE. */
+    LAUNCH_PROBE = 6,
 
     /* REPLY_USAGE. */
     KEEPER_USAGE = 64,
@@ -74,6 +78,7 @@ struct launch_request {
     uint32_t disk_mib;
     uint32_t max_processes;
     int64_t expires_at; /* clock_wall */
+    bool may_emulate;
 };
 
 enum launch_reply_type {
@@ -81,8 +86,10 @@ enum launch_reply_type {
     REPLY_ERROR = 2, /* `error` */
     REPLY_ID = 3,    /* `id` */
     REPLY_LINE = 4,  /* `line` */
-    /* Carries the host's ends of the door, non-blocking: one descriptor to read, then one to write. The keeper
-     * holds them too, so the guest sees no end of file when a server goes. `fresh` if no server has had them. */
+    /* Carries the host's ends of the door, non-blocking: one descriptor to read, then one to write. The
+     * keeper holds them too, so the guest sees no end of file when a server goes. `fresh` if no server has
+     * had them. `restored` if the machine is a copy of a saved one, which needs REQUEST_REFRESH when it
+     * starts. */
     REPLY_DOOR = 5,
     REPLY_USAGE = 6, /* `usage` */
     /* `ending` and the last `usage`. The keeper's last word, once nothing of the sandbox is left. It comes
@@ -96,6 +103,7 @@ enum launch_ending {
     ENDING_OUT_OF_MEMORY,
     ENDING_CRASHED,
     ENDING_LAUNCHER_STOPPED,
+    ENDING_KERNEL_STOPPED,
     ENDING_COUNT,
 };
 
@@ -109,12 +117,15 @@ struct launch_usage {
     uint64_t processes;
     uint64_t memory_kills;
     uint64_t refused_forks;
+    bool ask_guest; /* The last four cannot be seen from outside. REQUEST_GAUGES gives them. */
 };
 
 struct launch_reply {
     uint8_t type;
     uint64_t id;
     bool fresh;
+    bool restored;
+    bool emulated;
     uint8_t ending;
     struct launch_usage usage;
     struct error error;
@@ -128,4 +139,5 @@ void launch_put_reply(struct buffer *out, const struct launch_reply *reply);
 MUST_USE bool launch_get_reply(struct bytes message, struct launch_reply *reply);
 
 const char *isolation_kind_name(enum isolation_kind kind);
+MUST_USE bool isolation_kind_parse(const char *name, enum isolation_kind *kind, struct error *err);
 const char *stock_image_name(enum stock_image image);

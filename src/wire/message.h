@@ -47,6 +47,15 @@ enum message_type {
     /* `value` is rows << 16 | columns. ENOTTY without a terminal. */
     REQUEST_RESIZE = 69,
 
+    /* Requests about the machine. wire/machine.h has their payloads. */
+
+    /* The first request to a machine that was restored. Guest: DONE, once it has the clock, the entropy, the
+     * name and the limit. One that shares the host's kernel only writes the name to its files. */
+    REQUEST_REFRESH = 88,
+    /* No payload. Guest: DATA holding a struct machine_gauges, DONE; ENOTSUP if it shares the host's kernel.
+     */
+    REQUEST_GAUGES = 89,
+
     /* Requests with a struct file_request. */
 
     /* Guest: DATA, `length` bytes at most from `offset`, DONE. */

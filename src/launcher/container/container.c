@@ -132,4 +132,5 @@ const struct isolation container_isolation = {
     .settle = stage_settle,
     .usage = usage,
     .destroy = stage_dismantle,
+    .clean_exit = ENDING_CRASHED,
 };

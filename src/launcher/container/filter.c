@@ -8,40 +8,21 @@
  */
 #include "launcher/container/filter.h"
 
-#include <fcntl.h>
-#include <linux/filter.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
-#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <seccomp.h>
-#include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
-#include "base/io.h"
-#include "base/memory.h"
+#include "launcher/rules.h"
 
 #define NAMESPACES \
     (CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUSER \
      | CLONE_NEWUTS)
 
-#define IS(argument, value) {argument, SCMP_CMP_EQ, value, 0}
-#define ABOVE(argument, value) {argument, SCMP_CMP_GT, value, 0}
-#define MASKED(argument, mask, value) {argument, SCMP_CMP_MASKED_EQ, mask, value}
-/* The kernel ignores the upper half of an int, so a rule that refuses must ignore it too. */
-#define IS_INT(argument, value) MASKED(argument, UINT32_MAX, value)
 #define SOCKET(family, type, protocol) {IS(0, family), MASKED(1, 0xf, type), IS(2, protocol)}
-
-struct rule {
-    const char *calls;                 /* Names that this architecture lacks are passed over. */
-    struct scmp_arg_cmp conditions[3]; /* All must hold. */
-    unsigned refusal;                  /* An errno, or 0 to allow. */
-};
 
 static const struct rule allowed[] = {
     /* Files */
@@ -133,73 +114,17 @@ static const struct rule refused[] = {
 };
 
 /* In the order of loading. Where both refuse, the later one's error is given. */
-static struct filter {
-    const struct rule *rules;
-    size_t rule_count;
-    uint32_t otherwise;
-    struct buffer program;
-} filters[] = {
+static struct rules filters[] = {
     {allowed, COUNT(allowed), SCMP_ACT_ERRNO(ENOSYS)},
     {refused, COUNT(refused), SCMP_ACT_ALLOW},
 };
 
-/* These give libseccomp's result: 0 or a negative errno. */
-static int add_rule(scmp_filter_ctx context, const struct rule *rule)
-{
-    unsigned count = 0;
-    while (count < COUNT(rule->conditions) && rule->conditions[count].op != 0)
-        count++;
-    uint32_t action = rule->refusal ? SCMP_ACT_ERRNO(rule->refusal) : SCMP_ACT_ALLOW;
-    AUTO_FREE char *calls = memory_format("%s", rule->calls);
-    int result = 0;
-    for (char *rest = calls, *name; result == 0 && (name = strsep(&rest, " "));) {
-        int number = seccomp_syscall_resolve_name(name);
-        if (number >= 0)
-            result = seccomp_rule_add_array(context, action, number, count, rule->conditions);
-    }
-    return result;
-}
-
-static int export_filter(const struct filter *filter, int fd)
-{
-    const uint32_t binary_search = 2;
-    scmp_filter_ctx context = seccomp_init(filter->otherwise);
-    if (!context)
-        return -ENOMEM;
-    int result = seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
-    if (result == 0)
-        result = seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, binary_search);
-    for (size_t i = 0; result == 0 && i < filter->rule_count; i++)
-        result = add_rule(context, &filter->rules[i]);
-    if (result == 0)
-        result = seccomp_export_bpf(context, fd);
-    seccomp_release(context);
-    return result;
-}
-
 bool filter_compile(struct error *err)
 {
-    for (size_t i = 0; i < COUNT(filters); i++) {
-        AUTO_FD fd = memfd_create("filter", MFD_CLOEXEC);
-        if (fd < 0)
-            return error_errno(err, "making a file in memory");
-        errno = -export_filter(&filters[i], fd);
-        if (errno != 0 || lseek(fd, 0, SEEK_SET) < 0
-            || io_read_into(fd, &filters[i].program, BPF_MAXINSNS * sizeof(struct sock_filter)) <= 0)
-            return error_errno(err, "compiling the system call filter");
-    }
-    return true;
+    return rules_compile(&filters[0], err) && rules_compile(&filters[1], err);
 }
 
 bool filter_load(struct error *err)
 {
-    for (size_t i = 0; i < COUNT(filters); i++) {
-        struct sock_fprog program = {
-            .len = (unsigned short)(filters[i].program.length / sizeof(struct sock_filter)),
-            .filter = (void *)filters[i].program.data,
-        };
-        if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) != 0)
-            return error_errno(err, "loading the system call filter");
-    }
-    return true;
+    return rules_load(&filters[0], err) && rules_load(&filters[1], err);
 }

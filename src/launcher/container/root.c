@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/io.h"
 #include "base/memory.h"
@@ -12,6 +11,7 @@
 #include "launcher/container/facade.h"
 #include "launcher/container/stage.h"
 #include "launcher/folder.h"
+#include "launcher/process.h"
 
 #define INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
@@ -115,8 +115,5 @@ bool root_enter(const struct machine *machine, const cpu_set_t *cpus, struct err
     if (!mount_dev(machine, err) || !mount_new("tmpfs", "sys", INERT, "mode=755,size=4m", err)
         || !facade_write("sys", machine, cpus, err) || !make_read_only("sys", err) || !mount_proc(err))
         return false;
-    /* pivot_root(2), "NOTES": the old root is stacked on the new one, and then taken off. */
-    if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
-        return error_errno(err, "leaving the host's root");
-    return true;
+    return process_pivot_root(err);
 }

@@ -1,0 +1,12 @@
+/* In a microVM sandpen-init is the kernel's first process, and does for itself what the launcher does for a
+ * container. wire/boot.h has the steps. */
+#pragma once
+
+#include "base/error.h"
+
+/* Whether the kernel has just started this process, in a microVM. */
+bool boot_is_due(void);
+/* Returns in a copy of the template, inside the sandbox's root, with the door on its usual descriptors. */
+MUST_USE bool boot_run(struct error *err);
+/* The folder of the cgroup that holds the sandbox's processes. -1 if the kernel is not the sandbox's own. */
+int boot_cgroup(void);

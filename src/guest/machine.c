@@ -1,0 +1,138 @@
+#include "guest/machine.h"
+
+#include <fcntl.h>
+#include <linux/random.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "guest/boot.h"
+#include "wire/machine.h"
+
+static char written_name[MACHINE_MAX_NAME + 1];
+
+/* An image that leaves no way to write the file is still usable. */
+static void replace_file(const char *path, const struct buffer *content)
+{
+    struct error err;
+    unlink(path);
+    if (!io_write_file(AT_FDCWD, path, 0644, buffer_bytes(content), &err))
+        log_error(&err);
+}
+
+/* A copy keeps what was added to its source's /etc/hosts, and the name that its processes may remember. */
+static void write_name(const char *name)
+{
+    AUTO_BUFFER text = {0};
+    mkdir("/etc", 0755);
+    buffer_put_format(&text, "%s\n", name);
+    replace_file("/etc/hostname", &text);
+    buffer_clear(&text);
+    if (!*written_name)
+        buffer_put_text(&text, "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n");
+    buffer_put_format(&text, "127.0.1.1\t%s\n", name);
+    if (!*written_name) {
+        replace_file("/etc/hosts", &text);
+    } else {
+        AUTO_FD hosts = open("/etc/hosts", O_WRONLY | O_APPEND | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+        (void)!write(hosts, text.data, text.length);
+    }
+    snprintf(written_name, sizeof(written_name), "%s", name);
+}
+
+void machine_write_name(void)
+{
+    struct utsname names;
+    uname(&names);
+    write_name(names.nodename);
+}
+
+/* Without the second request, the kernel would go on with the source's key for up to a minute. */
+static bool reseed(const uint8_t entropy[MACHINE_ENTROPY_SIZE])
+{
+    struct {
+        int bits;
+        int size;
+        uint8_t data[MACHINE_ENTROPY_SIZE];
+    } pool = {MACHINE_ENTROPY_SIZE * 8, MACHINE_ENTROPY_SIZE};
+    memcpy(pool.data, entropy, sizeof(pool.data));
+    AUTO_FD fd = open("/dev/urandom", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0 && ioctl(fd, RNDADDENTROPY, &pool) == 0 && ioctl(fd, RNDRESEEDCRNG) == 0;
+}
+
+static bool refresh_kernel(const struct machine_refresh *refresh, struct failure *failure)
+{
+    struct error err;
+    const struct timespec now = {refresh->now / CLOCK_SECOND, refresh->now % CLOCK_SECOND * 1000000};
+    if (clock_settime(CLOCK_REALTIME, &now) < 0)
+        return failure_errno(failure, "setting the clock");
+    if (!reseed(refresh->entropy))
+        return failure_errno(failure, "reseeding the kernel");
+    if (sethostname(refresh->name, strlen(refresh->name)) < 0)
+        return failure_errno(failure, "setting the host name");
+    return io_write_setting(boot_cgroup(), "pids.max", &err, "%u", refresh->max_processes)
+           || failure_errno(failure, "limiting processes");
+}
+
+/* A container's clock and entropy are the host's, and its launcher sets its name and limits. */
+static bool serve_refresh(struct bytes payload, struct failure *failure)
+{
+    struct machine_refresh refresh;
+    if (!machine_get_refresh(payload, &refresh))
+        return failure_set(failure, EPROTO, "the request");
+    if (boot_cgroup() >= 0 && !refresh_kernel(&refresh, failure))
+        return false;
+    if (!text_equal(refresh.name, written_name))
+        write_name(refresh.name);
+    return true;
+}
+
+/* `key` is "" for a file that is one number. */
+static bool read_gauge(const char *file, const char *key, uint64_t *value)
+{
+    struct error err;
+    AUTO_BUFFER text = {0};
+    if (!io_read_file(boot_cgroup(), file, 4 * KIB, &text, &err))
+        return false;
+    *value = strtoull(buffer_text(&text), NULL, 10);
+    return !*key || text_find_number(buffer_text(&text), key, value);
+}
+
+static bool serve_gauges(struct channel *channel, struct failure *failure)
+{
+    struct machine_gauges gauges = {0};
+    struct statvfs disk;
+    if (boot_cgroup() < 0)
+        return failure_set(failure, ENOTSUP, "the host measures this sandbox");
+    if (!read_gauge("pids.current", "", &gauges.processes)
+        || !read_gauge("pids.events", "max", &gauges.refused_forks)
+        || !read_gauge("memory.events", "oom_kill", &gauges.memory_kills) || statvfs("/", &disk) < 0)
+        return failure_errno(failure, "measuring the sandbox");
+    gauges.disk_free_bytes = disk.f_favail > 0 ? disk.f_bavail * disk.f_frsize : 0;
+    AUTO_BUFFER payload = {0};
+    machine_put_gauges(&payload, &gauges);
+    channel_put(channel, MESSAGE_DATA, buffer_bytes(&payload));
+    return true;
+}
+
+bool machine_serves(uint8_t request_type)
+{
+    return request_type == REQUEST_REFRESH || request_type == REQUEST_GAUGES;
+}
+
+bool machine_dispatch(const struct frame *request, struct channel *channel, struct failure *failure)
+{
+    if (request->type == REQUEST_REFRESH ? !serve_refresh(request->payload, failure)
+                                         : !serve_gauges(channel, failure))
+        return false;
+    channel_put_last(channel, NULL);
+    return true;
+}

@@ -1,0 +1,11 @@
+/* The requests about the machine as a whole. PID 1 answers them itself, so they work at the process limit. */
+#pragma once
+
+#include "guest/channel.h"
+
+/* Writes the kernel's host name to /etc/hostname and /etc/hosts. */
+void machine_write_name(void);
+
+bool machine_serves(uint8_t request_type);
+/* On success the whole answer is queued. */
+MUST_USE bool machine_dispatch(const struct frame *request, struct channel *channel, struct failure *failure);

@@ -1,0 +1,126 @@
+/* The keeper's side of a microVM: a copy of its size's template, with the sandbox's image and disk. The
+ * keeper reads nothing that the guest says, and never mounts its disk. */
+#include "launcher/microvm/microvm.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "launcher/cgroup.h"
+#include "launcher/image.h"
+#include "launcher/microvm/accelerator.h"
+#include "launcher/microvm/calls.h"
+#include "launcher/microvm/host.h"
+#include "launcher/microvm/saved.h"
+#include "launcher/microvm/template.h"
+
+#define SETTLE_PATIENCE_MS CLOCK_SECOND
+
+static struct qemu qemu = QEMU_NONE;
+/* Making a template is not the sandbox's doing. */
+static uint64_t cpu_ms_before;
+
+static bool prepare(struct error *err)
+{
+    return calls_compile(err) && host_prepare(err) && template_prepare(err);
+}
+
+static bool probe(bool may_emulate, process_listener *listener, void *context, bool *emulated,
+                  struct error *err)
+{
+    struct accelerator accelerator;
+    if (!accelerator_choose(may_emulate, listener, context, &accelerator, err))
+        return false;
+    *emulated = accelerator.emulated;
+    return true;
+}
+
+static bool plan_machine(const struct machine *machine, struct qemu_plan *plan, struct error *err)
+{
+    struct accelerator accelerator;
+    if (!accelerator_choose(machine->request.may_emulate, NULL, NULL, &accelerator, err))
+        return false;
+    *plan = (struct qemu_plan){
+        .sandbox = machine->request.id,
+        .user = machine->ids.first,
+        .shape = {machine->request.vcpu, machine->request.memory_mib, accelerator.emulated},
+        .kernel = accelerator.kernel,
+        .saved = -1,
+        .image = -1,
+        .disk = -1,
+    };
+    return host_check_shape(&plan->shape, err);
+}
+
+static bool hand_over(struct machine *machine, struct error *err)
+{
+    machine->restored = true;
+    machine->process = TAKE_FD(qemu.process);
+    machine->door[0] = TAKE_FD(qemu.door);
+    machine->door[1] = fcntl(machine->door[0], F_DUPFD_CLOEXEC, 0);
+    return (machine->door[1] >= 0 && io_set_nonblocking(machine->door[0]))
+           || error_errno(err, "making the door");
+}
+
+static bool start(struct machine *machine, struct error *err)
+{
+    struct qemu_plan plan;
+    if (!plan_machine(machine, &plan, err))
+        return false;
+    AUTO_FD image = image_open_block(machine->request.image, err);
+    AUTO_FD template = image < 0 ? -1 : template_open(&plan, err);
+    struct launch_usage before;
+    if (template <0 || !cgroup_usage(plan.sandbox, &before, err))
+        return false;
+    cpu_ms_before = before.cpu_ms;
+
+    plan.saved = template;
+    plan.image = image;
+    plan.disk = machine->disk_file;
+    return saved_restore(&plan, &qemu, err) && hand_over(machine, err);
+}
+
+/* A template's disk is a stand-in. Only programs that ask the device its size can tell, until this is done.
+ */
+static void settle(const struct machine *machine)
+{
+    struct error err;
+    AUTO_FREE char *arguments =
+        memory_format("\"node-name\": \"disk\", \"size\": %zu", machine->request.disk_mib * MIB);
+    qemu.monitor.deadline = clock_after(SETTLE_PATIENCE_MS);
+    if (!monitor_ask(&qemu.monitor, "block_resize", arguments, &err))
+        log_error(&err);
+}
+
+static bool usage(const struct machine *machine, struct launch_usage *figures, struct error *err)
+{
+    struct stat disk;
+    if (!cgroup_usage(machine->request.id, figures, err))
+        return false;
+    if (fstat(machine->disk_file, &disk) < 0)
+        return error_errno(err, "measuring the disk");
+    figures->cpu_ms -= cpu_ms_before;
+    figures->disk_bytes = MIN((uint64_t)disk.st_blocks * S_BLKSIZE, (uint64_t)disk.st_size);
+    figures->disk_free_bytes = (uint64_t)disk.st_size - figures->disk_bytes;
+    figures->ask_guest = true;
+    return true;
+}
+
+static void destroy(void)
+{
+    qemu_end(&qemu);
+}
+
+const struct isolation microvm_isolation = {
+    .prepare = prepare,
+    .probe = probe,
+    .raise_ceilings = qemu_raise_ceilings,
+    .start = start,
+    .settle = settle,
+    .usage = usage,
+    .destroy = destroy,
+    .clean_exit = ENDING_KERNEL_STOPPED,
+};
