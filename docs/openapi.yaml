@@ -518,11 +518,24 @@ components:
     Outcome: {enum: [ok, missing_import, syntax_error, exception, timeout, resource_kill, failed, null]}
     Limit: {enum: [memory, processes, disk, time, null], description: The ceiling that the sandbox hit while the command ran.}
 
+    IsolationStatus:
+      type: object
+      properties:
+        offered: {type: boolean}
+        emulated: {type: boolean, description: "It runs without KVM, and is no security boundary."}
+        reason: {type: [string, "null"], description: Why it is not offered.}
+        hint: {type: [string, "null"]}
+
     Server:
       type: object
       properties:
         version: {type: string}
         isolation: {$ref: "#/components/schemas/Isolation"}
+        kinds:
+          type: object
+          properties:
+            container: {$ref: "#/components/schemas/IsolationStatus"}
+            microvm: {$ref: "#/components/schemas/IsolationStatus"}
         sandboxes: {type: integer}
         max_sandboxes: {type: integer}
 
@@ -565,10 +578,11 @@ components:
         created_at: {$ref: "#/components/schemas/Time"}
         expires_at: {$ref: "#/components/schemas/Time"}
         stopped_at: {type: [string, "null"], format: date-time}
-        stop_reason: {enum: [requested, lease_ended, out_of_memory, crashed, protocol_error, lost, start_failed, null]}
+        stop_reason: {enum: [requested, lease_ended, out_of_memory, crashed, protocol_error, lost, start_failed, kernel_stopped, null]}
+        notice: {type: string, description: Only when a sandbox is created. Something that the user should be shown.}
         usage:
           type: [object, "null"]
-          description: Measured from outside the sandbox.
+          description: Measured from outside the sandbox, except that a microVM reports its own processes, kills and refusals.
           properties:
             cpu_ms: {type: integer}
             cpu_throttled_ms: {type: integer}

@@ -6,6 +6,7 @@ readonly BUILD_PACKAGES=(
     libseccomp-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev
 )
 readonly RUN_PACKAGES=(mmdebstrap debian-archive-keyring e2fsprogs ca-certificates)
+readonly MICROVM_PACKAGES=(qemu-system-x86 erofs-utils)
 readonly PYTHON_PACKAGES=(python3 python3-venv ca-certificates)
 readonly TEST_PACKAGES=(libcmocka-dev bubblewrap curl git procps)
 readonly CLANG_PACKAGES=(clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev)

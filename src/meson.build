@@ -5,6 +5,7 @@ shared_sources = files(
   'base/buffer.c',
   'base/clock.c',
   'base/error.c',
+  'base/hypervisor.c',
   'base/id.c',
   'base/io.c',
   'base/log.c',

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support.server import PROGRAMS, Home, Server, scrub
+from support.server import ISOLATION, PROGRAMS, Home, Server, scrub
 
 scrub(os.environ)
 os.environ.update(
@@ -25,6 +25,10 @@ os.environ.update(
 _scratch = tempfile.TemporaryDirectory(prefix="sandpen-test-data-")
 atexit.register(_scratch.cleanup)
 os.environ.update(XDG_DATA_HOME=_scratch.name, SANDPEN_HOME=f"{os.devnull}/no-home")
+# So that the tests run on the same kind whether or not this machine has KVM.
+os.environ["SANDPEN_ISOLATION"] = ISOLATION
+if ISOLATION == "microvm":
+    os.environ["SANDPEN_EMULATE"] = "1"
 
 settings.register_profile(
     "seeded",

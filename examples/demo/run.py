@@ -98,12 +98,14 @@ def choose_model(name: str | None, cleanup: ExitStack) -> BaseLLM:
     return LLM(model=name)
 
 
-def demonstrate(model: str | None) -> bool:
+def demonstrate(model: str | None, isolation: str | None) -> bool:
     with ExitStack() as cleanup:
         llm = choose_model(model, cleanup)
-        sbx = cleanup.enter_context(Sandbox.create())
+        sbx = cleanup.enter_context(Sandbox.create(isolation=isolation))
         sbx.files.upload(PROJECT, "billing")
         say(f"\n1. The crew works in {sbx.id} ({sbx.info().isolation})")
+        kernel = sbx.exec(["uname", "-r"]).stdout.strip()
+        say(f"  Its kernel is {kernel}, and the host's is {os.uname().release}.")
         register_after_tool_call_hook(show_call)
         output = build_crew(sbx, llm).kickoff()
 
@@ -125,9 +127,18 @@ def main() -> None:
         metavar="NAME",
         help="your own model, as CrewAI names it (openai/gpt-4o), with its key in the environment",
     )
-    model = parser.parse_args().model
+    parser.add_argument(
+        "--isolation",
+        choices=["container", "microvm"],
+        help="require this kind; without KVM a microVM is emulated, which is no security boundary",
+    )
+    arguments = parser.parse_args()
+    model = arguments.model
+    if arguments.isolation == "microvm":
+        # For the server that the SDK starts. One that is already running keeps its own setting.
+        os.environ.setdefault("SANDPEN_EMULATE", "1")
     try:
-        succeeded = demonstrate(model)
+        succeeded = demonstrate(model, arguments.isolation)
     except SandpenError as error:
         sys.exit(f"demo: {error}")
     except Exception as error:

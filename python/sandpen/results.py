@@ -31,7 +31,19 @@ def _convert(name: str, value: Any) -> Any:
         return None
     if name.endswith("_at"):
         return datetime.fromisoformat(value.replace("Z", "+00:00"))
+    if name == "kinds":
+        return {kind: IsolationStatus.from_json(status) for kind, status in value.items()}
     return Usage.from_json(value) if name == "usage" else value
+
+
+@dataclass(frozen=True)
+class IsolationStatus(_Result):
+    """Whether a server offers one kind of isolation, and if not, why and how to get it."""
+
+    offered: bool
+    emulated: bool
+    reason: str | None
+    hint: str | None
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,7 @@ class ServerInfo(_Result):
 
     version: str
     isolation: str
+    kinds: Mapping[str, IsolationStatus]
     sandboxes: int
     max_sandboxes: int
 

@@ -38,6 +38,8 @@ static json_t *describe_usage(const struct launch_usage *usage)
 static bool create(struct call *call, struct error *err)
 {
     struct sandbox_options options = SANDBOX_DEFAULTS;
+    AUTO_BUFFER notice = {0};
+    options.notice = &notice;
     const struct field fields[] = {
         {"image", FIELD_TEXT, &options.image},
         {"name", FIELD_TEXT, &options.name},
@@ -57,7 +59,12 @@ static bool create(struct call *call, struct error *err)
         return false;
     AUTO(sandbox) sandbox =
         sandbox_create(call->api->sandboxes, &call->caller, &options, &call->patience, err);
-    return sandbox && call_reply(call, 201, describe(sandbox));
+    if (!sandbox)
+        return false;
+    json_t *description = describe(sandbox);
+    if (notice.length > 0)
+        json_object_set_new(description, "notice", value_text(buffer_text(&notice)));
+    return call_reply(call, 201, description);
 }
 
 static bool read_labels(const json_t *pairs, json_t *labels, struct error *err)

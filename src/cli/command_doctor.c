@@ -2,11 +2,13 @@
 #include "base/text.h"
 #include "cli/client.h"
 #include "cli/host.h"
+#include "cli/isolation.h"
 #include "cli/output.h"
 
 #define EXIT_UNWELL 1
 
-static bool check_server(struct buffer *found, struct error *err)
+/* Leaves `server` NULL if there is none, but one would start when needed. */
+static bool ask_server(json_t **server, struct buffer *found, struct error *err)
 {
     AUTO(endpoint) endpoint = endpoint_discover(err);
     if (!endpoint)
@@ -15,13 +17,26 @@ static bool check_server(struct buffer *found, struct error *err)
     endpoint->may_start = false;
 
     AUTO(client) client = client_new(endpoint, -1);
-    json_auto_t *server = NULL;
-    if (client_call(client, &(struct client_request){"GET", "/v1/server"}, &server, err))
+    if (client_call(client, &(struct client_request){"GET", "/v1/server"}, server, err))
         buffer_put_format(found, "%s: version %s, %s isolation", endpoint->url,
-                          output_field(server, "version"), output_field(server, "isolation"));
+                          output_field(*server, "version"), output_field(*server, "isolation"));
     else if (starts_on_use && err->code == ERROR_UNREACHABLE)
         buffer_put_format(found, "not running; it starts in %s when needed", endpoint->home);
     return found->length > 0;
+}
+
+static bool check_server(struct buffer *found, struct error *err)
+{
+    json_auto_t *server = NULL;
+    return ask_server(&server, found, err);
+}
+
+static bool check_isolation(struct buffer *found, struct error *err)
+{
+    json_auto_t *server = NULL;
+    AUTO_BUFFER ignored = {0};
+    (void)ask_server(&server, &ignored, err);
+    return isolation_judge(server, found, err);
 }
 
 enum need {
@@ -44,6 +59,7 @@ static const struct {
     {"mmdebstrap", host_check_mmdebstrap, NEED_NEVER},
     {"programs", host_check_programs, NEED_TO_HOST},
     {"server", check_server, NEED_ALWAYS},
+    {"isolation", check_isolation, NEED_NEVER},
 };
 
 static json_t *text_or_null(const char *text)

@@ -75,6 +75,7 @@ static const struct output_column all_columns[] = {
     {"NAME", "name"},
     {"STATE", "state"},
     {"IMAGE", "image"},
+    {"ISOLATION", "isolation"},
     {"CREATED", "created_at", put_relative_time},
     {"STOPPED", "stopped_at", put_relative_time},
     {"REASON", "stop_reason"},

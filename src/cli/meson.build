@@ -17,6 +17,7 @@ cli_sources = files(
   'host.c',
   'input.c',
   'interrupt.c',
+    'isolation.c',
   'main.c',
   'output.c',
   'program.c',

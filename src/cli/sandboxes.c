@@ -70,11 +70,13 @@ json_t *sandboxes_create(struct client *client, const struct cli_call *call, jso
     json_t *sandbox = NULL;
     const char *image = cli_text(call, "image");
     struct client_request request = {"POST", SANDBOXES_PATH "?build=false", body, .uninterruptible = true};
-    if (client_call(client, &request, &sandbox, err) || err->code != ERROR_IMAGE_NOT_BUILT)
-        return sandbox;
-    return build_image(client, image ? image : "default", err) && client_call(client, &request, &sandbox, err)
-               ? sandbox
-               : NULL;
+    if (!client_call(client, &request, &sandbox, err)
+        && (err->code != ERROR_IMAGE_NOT_BUILT || !build_image(client, image ? image : "default", err)
+            || !client_call(client, &request, &sandbox, err)))
+        return NULL;
+    if (*output_field(sandbox, "notice"))
+        output_notice("%s", output_field(sandbox, "notice"));
+    return sandbox;
 }
 
 json_t *sandboxes_stop(struct client *client, const char *sandbox, struct error *err)

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/hypervisor.h"
 #include "base/id.h"
 #include "base/io.h"
 #include "base/log.h"
@@ -120,7 +121,7 @@ static bool make_block(uint64_t id, const char *folder, const char *path, struct
     AUTO_FD draft = folder_open_draft(folder, err);
     AUTO_FREE char *target = memory_format("/proc/%d/fd/%d", getpid(), draft);
     AUTO_FREE char *root = image_root_path(id);
-    const char *const argv[] = {IMAGE_BLOCK_MAKER, "--quiet", target, root, NULL};
+    const char *const argv[] = {HYPERVISOR_BLOCK_MAKER, "--quiet", target, root, NULL};
     return (draft >= 0 && process_run(argv, NULL, NULL, err) && folder_publish_draft(draft, path, err))
            || error_wrap(err, "packing the image for microVMs");
 }

@@ -7,7 +7,6 @@
 
 /* Built like a stock image, but it holds what microVMs boot, and no sandbox can start from it. */
 #define IMAGE_KERNEL "kernel"
-#define IMAGE_BLOCK_MAKER "/usr/bin/mkfs.erofs"
 
 MUST_USE bool image_prepare(struct error *err);
 /* Removes what interrupted builds left. */

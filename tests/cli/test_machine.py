@@ -123,7 +123,9 @@ def test_setup_refuses_before_it_starts_anything(machine, script, cause):
 def doctor(machine, script):
     finished = machine.run(f"{script} $SANDPEN doctor --json", check=False)
     assert finished.stdout, finished.stderr
-    return finished.returncode, {row["check"]: row for row in json.loads(finished.stdout)}
+    # That row depends on whether this machine has KVM. tests/microvm has its tests.
+    rows = (row for row in json.loads(finished.stdout) if row["check"] != "isolation")
+    return finished.returncode, {row["check"]: row for row in rows}
 
 
 def test_doctor_passes_a_good_machine_and_starts_no_server(machine):

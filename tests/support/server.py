@@ -15,6 +15,7 @@ from sandpen import Client
 REPOSITORY = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ.get("SANDPEN_PROGRAMS") or REPOSITORY / "build").resolve()
 IMAGES = Path(os.environ.get("SANDPEN_TEST_IMAGES") or "/var/tmp/sandpen-images").resolve()
+ISOLATION = os.environ.get("SANDPEN_ISOLATION") or "container"
 
 PATIENCE_SECONDS = 60
 MODEL_VARIABLE = re.compile(

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping
 from typing import NamedTuple, TypedDict
 
 from sandpen import _lease
 from sandpen._api import images
 from sandpen._protocol import Flow, Request, pages, segment
+from sandpen._text import printable
 from sandpen.errors import SandpenError
 from sandpen.results import SandboxInfo
 
@@ -77,7 +79,10 @@ def create(
     if answer is None:
         yield from images.build(images.ROUTE, image or "default")
         answer = yield request
-    return Found(SandboxInfo.from_json(answer), renew=timeout_seconds is None)
+    created = SandboxInfo.from_json(answer)
+    if notice := answer.get("notice"):
+        print(printable(f"sandpen: {notice}"), file=sys.stderr, flush=True)
+    return Found(created, renew=timeout_seconds is None)
 
 
 def connect(route: str, id_or_name: str) -> Flow[Found]:

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 
 #include "base/clock.h"
+#include "base/hypervisor.h"
 #include "base/id.h"
 #include "base/io.h"
 #include "base/memory.h"
@@ -68,8 +69,8 @@ bool accelerator_recall(const char *path, uint64_t host, accelerator_trial *tria
 static bool choose(bool may_emulate, process_listener *listener, void *context, struct accelerator *chosen,
                    struct error *err)
 {
-    bool promising = host_check_virtualization(err);
-    if ((!promising && !may_emulate) || !host_check_tools(err)
+    bool promising = host_check_kvm(err);
+    if ((!promising && !may_emulate) || !hypervisor_check_tools(err)
         || !image_build(IMAGE_KERNEL, listener, context, &chosen->kernel, err))
         return false;
     chosen->emulated = !promising

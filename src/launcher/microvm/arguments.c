@@ -1,5 +1,6 @@
 #include "launcher/microvm/arguments.h"
 
+#include "base/hypervisor.h"
 #include "base/memory.h"
 #include "launcher/microvm/host.h"
 #include "wire/boot.h"
@@ -19,7 +20,7 @@ static void put_words(struct buffer *out, char *words)
 static void put_machine(struct buffer *out, const struct shape *shape)
 {
     size_t mib = shape_ram_bytes(shape) / MIB;
-    PUT(out, HOST_QEMU " -S -nodefaults -no-user-config -no-reboot -display none -nic none");
+    PUT(out, HYPERVISOR_QEMU " -S -nodefaults -no-user-config -no-reboot -display none -nic none");
     PUT(out, "-machine microvm,acpi=on,rtc=on,pcie=off,usb=off,mem-merge=off,memory-backend=memory");
     PUT(out, "-smp %u -m %zuM", shape->vcpu, mib);
     PUT(out, "-object memory-backend-file,id=memory,size=%zuM,share=on,merge=off,mem-path=/" QEMU_MEMORY,

@@ -9,10 +9,9 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/hypervisor.h"
 #include "base/io.h"
 #include "base/memory.h"
-#include "base/text.h"
-#include "launcher/image.h"
 #include "launcher/isolation.h"
 
 #define MAX_VCPU 255
@@ -20,9 +19,8 @@
 #define MOST_TIMES_HOST_MEMORY 8
 #define COUNTER_SAMPLE_MS 20
 
-static uint64_t processor_digest;
+static struct buffer processor;
 static uint64_t program_digest;
-static bool has_virtualization_flag;
 
 /* FNV-1a, a word at a time. */
 static uint64_t digest(uint64_t sum, const void *data, size_t length)
@@ -36,23 +34,6 @@ static uint64_t digest(uint64_t sum, const void *data, size_t length)
     return sum;
 }
 
-/* The first processor stands for all. */
-static bool read_processor(struct error *err)
-{
-    AUTO_BUFFER text = {0};
-    AUTO_FD fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || io_read_into(fd, &text, 16 * KIB) <= 0)
-        return error_errno(err, "reading /proc/cpuinfo");
-    for (char *rest = (char *)text.data, *line; (line = strsep(&rest, "\n")) && *line;) {
-        bool flags = text_starts_with(line, "flags");
-        if (flags || text_starts_with(line, "model"))
-            processor_digest = digest(processor_digest, line, strlen(line));
-        for (const char *flag; flags && (flag = strsep(&line, " "));)
-            has_virtualization_flag |= text_equal(flag, "vmx") || text_equal(flag, "svm");
-    }
-    return true;
-}
-
 bool host_prepare(struct error *err)
 {
     struct stat file;
@@ -63,35 +44,12 @@ bool host_prepare(struct error *err)
         return error_errno(err, "reading sandpen-init");
     program_digest = digest(0, program, (size_t)file.st_size);
     munmap(program, (size_t)file.st_size);
-    return read_processor(err);
+    return hypervisor_describe_processor(&processor, err);
 }
 
-bool host_check_tools(struct error *err)
+bool host_check_kvm(struct error *err)
 {
-    static const char *const programs[] = {HOST_QEMU, IMAGE_BLOCK_MAKER};
-    for (size_t i = 0; i < COUNT(programs); i++) {
-        if (access(programs[i], X_OK) < 0) {
-            error_fill(err, ERROR_ISOLATION_UNAVAILABLE, "%s is not installed", programs[i]);
-            return error_hint(err, "Run `sudo apt-get install --no-install-recommends qemu-system-x86 "
-                                   "erofs-utils`, and restart the server.");
-        }
-    }
-    return true;
-}
-
-bool host_check_virtualization(struct error *err)
-{
-    if (!has_virtualization_flag) {
-        error_fill(err, ERROR_ISOLATION_UNAVAILABLE,
-                   "the processor offers no x86 virtualization (vmx or svm)");
-        return error_hint(err, "Use an x86-64 machine with virtualization switched on in its firmware, or a "
-                               "cloud machine with nested virtualization.");
-    }
-    if (access("/dev/kvm", R_OK | W_OK) < 0) {
-        error_fill(err, ERROR_ISOLATION_UNAVAILABLE, "/dev/kvm cannot be used: %m");
-        return error_hint(err, "Run `sudo modprobe kvm_intel` or `kvm_amd`, and restart the server.");
-    }
-    return true;
+    return hypervisor_check_kvm(buffer_bytes(&processor), err);
 }
 
 bool host_check_shape(const struct shape *shape, struct error *err)
@@ -109,7 +67,7 @@ bool host_check_shape(const struct shape *shape, struct error *err)
 
 uint64_t host_processor_digest(void)
 {
-    return processor_digest;
+    return digest(0, processor.data, processor.length);
 }
 
 uint64_t host_software_digest(uint64_t kernel)
@@ -117,9 +75,9 @@ uint64_t host_software_digest(uint64_t kernel)
     struct utsname system = {0};
     struct stat qemu = {0};
     uname(&system);
-    stat(HOST_QEMU, &qemu);
+    stat(HYPERVISOR_QEMU, &qemu);
     const uint64_t parts[] = {program_digest, kernel, (uint64_t)qemu.st_size, (uint64_t)qemu.st_mtime};
-    uint64_t sum = digest(processor_digest, parts, sizeof(parts));
+    uint64_t sum = digest(host_processor_digest(), parts, sizeof(parts));
     return digest(digest(sum, system.release, strlen(system.release)), system.version,
                   strlen(system.version));
 }

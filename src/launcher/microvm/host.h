@@ -5,14 +5,11 @@
 #include "base/error.h"
 #include "launcher/microvm/plan.h"
 
-#define HOST_QEMU "/usr/bin/qemu-system-x86_64"
-
 /* Once, in the launcher. */
 MUST_USE bool host_prepare(struct error *err);
 
-/* These fail with ERROR_ISOLATION_UNAVAILABLE. Passing the second only makes a test boot worth trying. */
-MUST_USE bool host_check_tools(struct error *err);
-MUST_USE bool host_check_virtualization(struct error *err);
+/* Passing only makes a test boot worth trying. */
+MUST_USE bool host_check_kvm(struct error *err);
 MUST_USE bool host_check_shape(const struct shape *shape, struct error *err);
 
 /* Of the processor's model and features, which a running guest relies on. */
