@@ -565,7 +565,9 @@ components:
       type: object
       properties:
         id: {type: string}
-        name: {type: [string, "null"]}
+        name: {type: [string, "null"], description: Unique among its project's live sandboxes.}
+        project: {type: string}
+        key_id: {type: string, description: "The key that made it, or `uid-N` for a user of the unix socket."}
         state: {enum: [starting, running, stopping, stopped]}
         isolation: {$ref: "#/components/schemas/Isolation"}
         image: {type: string}

@@ -90,6 +90,7 @@ _CLASSES: dict[str, type[SandpenError]] = {
     "too_large": InvalidRequestError,
     "unauthorized": AuthenticationError,
     "forbidden": AuthenticationError,
+    "read_only_key": AuthenticationError,
     "permission_denied": PermissionDeniedError,
     "not_found": NotFoundError,
     "already_exists": ConflictError,

@@ -84,6 +84,8 @@ class SandboxInfo(_Result):
 
     id: str
     name: str | None
+    project: str
+    key_id: str
     state: str
     isolation: str
     image: str

@@ -4,27 +4,78 @@
 #include <pwd.h>
 
 #include "account/digest.h"
+#include "base/clock.h"
 #include "base/memory.h"
-#include "store/key_record.h"
+#include "base/text.h"
 
-#define OWNER_NAME "owner"
 #define LOOKUP_SPACE MIB
 #define MAX_GROUPS 4096
 
-/* Keys are 192 random bits, so a plain hash is enough, and the time that a look-up takes gives nothing away.
- */
+static const struct {
+    bool every_project;
+    bool may[PERMISSION_COUNT]; /* The owner may do everything. */
+} roles[ROLE_COUNT] = {
+    [ROLE_OWNER] = {true},
+    [ROLE_FULL] = {false, {[PERMISSION_ANY_KEY] = true, [PERMISSION_SEE] = true, [PERMISSION_USE] = true}},
+    [ROLE_READ_ONLY] = {true, {[PERMISSION_ANY_KEY] = true, [PERMISSION_SEE] = true}},
+    [ROLE_APPROVER] = {false, {[PERMISSION_ANY_KEY] = true, [PERMISSION_APPROVE] = true}},
+};
+
+bool caller_may(const struct caller *caller, enum permission permission, struct error *err)
+{
+    if (permission == PERMISSION_PUBLIC || caller->role == ROLE_OWNER || roles[caller->role].may[permission])
+        return true;
+    if (caller->role == ROLE_READ_ONLY)
+        error_fill(err, ERROR_READ_ONLY_KEY, "This key is read-only: it sees sandboxes and costs, no more");
+    else
+        error_fill(err, ERROR_FORBIDDEN, "A key with the role %s may not do this",
+                   role_name(caller->role) ?: "none");
+    enum role enough = ROLE_OWNER;
+    for (enum role role = ROLE_COUNT - 1; role > ROLE_OWNER; role--)
+        enough = roles[role].may[permission] ? role : enough;
+    return error_hint(err, "Use a key with the role %s.", role_name(enough));
+}
+
+bool caller_reaches(const struct caller *caller, const char *project)
+{
+    return caller->every_project || (*project && text_equal(caller->project.text, project));
+}
+
+const char *caller_scope(const struct caller *caller)
+{
+    return caller->every_project ? NULL : caller->project.text;
+}
+
+static bool admit(const struct key_record *key, struct caller *caller, struct error *err)
+{
+    if (!*key->id.text) {
+        error_fill(err, ERROR_UNAUTHORIZED, "This server does not know that API key");
+        return error_hint(err, "Check SANDPEN_API_KEY, or run `sandpen login`. "
+                               "`sandpen serve --reset-owner-key` replaces a lost owner key.");
+    }
+    if (key->revoked_at || (key->expires_at && key->expires_at <= clock_wall())) {
+        char when[CLOCK_TEXT_SIZE];
+        error_fill(err, ERROR_UNAUTHORIZED, "The key %s %s at %s", key->name,
+                   key->revoked_at ? "was revoked" : "expired",
+                   clock_format(key->revoked_at ?: key->expires_at, when));
+        return error_hint(err, "Run `sandpen login`, or ask the server's owner for a new key.");
+    }
+    *caller = (struct caller){key->id, key->role, key->project, roles[key->role].every_project};
+    return true;
+}
+
+/* Keys are 192 random bits, so a plain hash is enough, and the time of a look-up gives nothing away. */
 bool caller_from_key(struct store *store, const char *key, struct caller *caller, struct error *err)
 {
-    uint64_t id;
-    if (!store_find_key(store, digest_of(bytes_of_text(key)).text, &id, err))
-        return false;
-    if (id == 0) {
-        error_fill(err, ERROR_UNAUTHORIZED, "This server does not know that API key");
-        return error_hint(err,
-                          "Check SANDPEN_API_KEY. `sandpen serve --reset-owner-key` replaces a lost key.");
-    }
-    *caller = (struct caller){id_text(ID_KEY, id)};
-    return true;
+    struct key_record record;
+    return store_find_key_by_hash(store, digest_of(bytes_of_text(key)).text, &record, err)
+           && admit(&record, caller, err);
+}
+
+bool caller_from_key_id(struct store *store, const char *id, struct caller *caller, struct error *err)
+{
+    struct key_record record;
+    return store_find_key(store, id, &record, err) && admit(&record, caller, err);
 }
 
 static bool is_member(uid_t user, const char *group_name)
@@ -47,34 +98,22 @@ static bool is_member(uid_t user, const char *group_name)
     return false;
 }
 
-bool caller_from_user(uid_t user, const char *group, struct caller *caller, struct error *err)
+/* Each user gets a record on first sight, so that it can be given a limit or a lesser role like any key. */
+bool caller_from_user(struct store *store, uid_t user, const char *group, struct caller *caller,
+                      struct error *err)
 {
     if (user != 0 && !(group && is_member(user, group))) {
         error_fill(err, ERROR_SETUP_REQUIRED, "User %u has not been let in to this machine's server", user);
         return error_hint(err, "Run `sudo sandpen setup` once.");
     }
-    snprintf(caller->key_id.text, sizeof(caller->key_id.text), "uid-%u", user);
-    return true;
-}
-
-bool caller_make_owner_key(struct store *store, bool replace, struct buffer *key, struct error *err)
-{
-    uint64_t id;
-    if (!store_find_key_named(store, OWNER_NAME, &id, err))
+    struct key_record known, fresh = {.role = ROLE_OWNER, {PROJECT_DEFAULT}, KEY_NO_LIMIT, clock_wall()};
+    snprintf(fresh.id.text, sizeof(fresh.id.text), "uid-%u", user);
+    snprintf(fresh.name, sizeof(fresh.name), "%s", fresh.id.text);
+    if (!store_find_key(store, fresh.id.text, &known, err))
         return false;
-    if (id != 0 && !replace)
-        return true;
-
-    uint8_t secret[24];
-    id_random_bytes(secret, sizeof(secret));
-    AUTO_BUFFER text = {0};
-    buffer_put_text(&text, "spn_");
-    for (size_t i = 0; i < sizeof(secret); i++)
-        buffer_put_format(&text, "%02x", secret[i]);
-
-    if (!store_put_key(store, id ?: id_new(), OWNER_NAME, digest_of(buffer_bytes(&text)).text, err)
-        || !store_flush(store, err))
-        return false;
-    buffer_put(key, text.data, text.length);
-    return true;
+    if (*known.id.text)
+        return admit(&known, caller, err);
+    /* Another of the user's requests may have come first. */
+    return (store_add_key(store, &fresh, NULL, err) || err->code == ERROR_ALREADY_EXISTS)
+           && caller_from_key_id(store, fresh.id.text, caller, err);
 }

@@ -1,4 +1,5 @@
 server_sources += files(
   'caller.c',
   'digest.c',
+  'key.c',
 )

@@ -17,7 +17,7 @@ static bool authenticate(struct call *call, const struct http_request *request, 
 {
     const char *authorization = http_header(call->exchange, "Authorization");
     if (!authorization && request->local)
-        return caller_from_user(request->peer, call->api->allow_group, &call->caller, err);
+        return caller_from_user(call->api->store, request->peer, call->api->allow_group, &call->caller, err);
     if (!authorization || strncasecmp(authorization, BEARER, strlen(BEARER)) != 0) {
         error_fill(err, ERROR_UNAUTHORIZED, "This request has no API key");
         return error_hint(err, "Set SANDPEN_API_KEY, or send \"Authorization: Bearer KEY\".");
@@ -83,7 +83,8 @@ static const struct route *find_route(struct call *call, const struct http_reque
 static bool dispatch(struct call *call, const struct http_request *request, struct error *err)
 {
     const struct route *route = authenticate(call, request, err) ? find_route(call, request, err) : NULL;
-    if (!route || !(call->query = field_parse_query(request->query, route->parameters ?: "", err)))
+    if (!route || !caller_may(&call->caller, route->needs, err)
+        || !(call->query = field_parse_query(request->query, route->parameters ?: "", err)))
         return false;
 
     AUTO_BUFFER body = {0};
@@ -92,7 +93,8 @@ static bool dispatch(struct call *call, const struct http_request *request, stru
             || !(call->body = field_parse_body(buffer_bytes(&body), err))))
         return false;
     if (text_starts_with(route->path, SANDBOX_ROUTE)
-        && !(call->sandbox = sandbox_find(call->api->sandboxes, call->captures[0], err)))
+        && !(call->sandbox =
+                 sandbox_find(call->api->sandboxes, &call->caller, route->needs, call->captures[0], err)))
         return false;
     return once_handle(call, route, request, buffer_bytes(&body), err);
 }

@@ -35,6 +35,7 @@ struct route {
     bool (*handle)(struct call *call, struct error *err);
     const char *parameters; /* the query's, with spaces between; NULL for none */
     bool raw_body;
+    enum permission needs; /* Every row says which. */
 };
 
 /* Each list ends with an empty row. */

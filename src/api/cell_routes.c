@@ -170,11 +170,11 @@ static bool remove_context(struct call *call, struct error *err)
 }
 
 const struct route api_cell_routes[] = {
-    {"POST", "/v1/sandboxes/{sandbox}/cells", run},
-    {"GET", "/v1/sandboxes/{sandbox}/contexts", list, "limit cursor"},
-    {"POST", "/v1/sandboxes/{sandbox}/contexts", create},
-    {"DELETE", "/v1/sandboxes/{sandbox}/contexts/{context}", remove_context},
-    {"POST", "/v1/sandboxes/{sandbox}/contexts/{context}/restart", restart},
-    {"POST", "/v1/sandboxes/{sandbox}/contexts/{context}/interrupt", interrupt},
+    {"POST", "/v1/sandboxes/{sandbox}/cells", run, .needs = PERMISSION_USE},
+    {"GET", "/v1/sandboxes/{sandbox}/contexts", list, "limit cursor", .needs = PERMISSION_USE},
+    {"POST", "/v1/sandboxes/{sandbox}/contexts", create, .needs = PERMISSION_USE},
+    {"DELETE", "/v1/sandboxes/{sandbox}/contexts/{context}", remove_context, .needs = PERMISSION_USE},
+    {"POST", "/v1/sandboxes/{sandbox}/contexts/{context}/restart", restart, .needs = PERMISSION_USE},
+    {"POST", "/v1/sandboxes/{sandbox}/contexts/{context}/interrupt", interrupt, .needs = PERMISSION_USE},
     {NULL},
 };

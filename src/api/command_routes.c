@@ -288,14 +288,16 @@ static bool resize(struct call *call, struct error *err)
 }
 
 const struct route api_command_routes[] = {
-    {"POST", "/v1/sandboxes/{sandbox}/exec", exec},
-    {"GET", "/v1/sandboxes/{sandbox}/commands", list_history, "limit cursor"},
-    {"GET", "/v1/sandboxes/{sandbox}/processes", list_running, "limit cursor"},
-    {"POST", "/v1/sandboxes/{sandbox}/processes", spawn},
-    {"GET", "/v1/sandboxes/{sandbox}/processes/{process}", get, "wait_seconds"},
-    {"GET", "/v1/sandboxes/{sandbox}/processes/{process}/output", read_output, "offset follow"},
-    {"POST", "/v1/sandboxes/{sandbox}/processes/{process}/input", write_input, "close", .raw_body = true},
-    {"POST", "/v1/sandboxes/{sandbox}/processes/{process}/signal", send_signal},
-    {"POST", "/v1/sandboxes/{sandbox}/processes/{process}/resize", resize},
+    {"POST", "/v1/sandboxes/{sandbox}/exec", exec, .needs = PERMISSION_USE},
+    {"GET", "/v1/sandboxes/{sandbox}/commands", list_history, "limit cursor", .needs = PERMISSION_USE},
+    {"GET", "/v1/sandboxes/{sandbox}/processes", list_running, "limit cursor", .needs = PERMISSION_USE},
+    {"POST", "/v1/sandboxes/{sandbox}/processes", spawn, .needs = PERMISSION_USE},
+    {"GET", "/v1/sandboxes/{sandbox}/processes/{process}", get, "wait_seconds", .needs = PERMISSION_USE},
+    {"GET", "/v1/sandboxes/{sandbox}/processes/{process}/output", read_output, "offset follow",
+     .needs = PERMISSION_USE},
+    {"POST", "/v1/sandboxes/{sandbox}/processes/{process}/input", write_input, "close", .raw_body = true,
+     .needs = PERMISSION_USE},
+    {"POST", "/v1/sandboxes/{sandbox}/processes/{process}/signal", send_signal, .needs = PERMISSION_USE},
+    {"POST", "/v1/sandboxes/{sandbox}/processes/{process}/resize", resize, .needs = PERMISSION_USE},
     {NULL},
 };

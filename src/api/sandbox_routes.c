@@ -8,16 +8,17 @@
 
 static json_t *describe_record(const struct sandbox_record *record)
 {
-    return json_pack("{s:o, s:o, s:s, s:s, s:o, s:O, s:o, s:o, s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:n}", "id",
-                     value_id(ID_SANDBOX, record->id), "name", value_text_or_null(record->name), "state",
-                     sandbox_state_name(record->state), "isolation", isolation_kind_name(record->isolation),
-                     "image", value_text(record->image), "labels", record->labels, "vcpu",
-                     value_count(record->vcpu), "memory_mib", value_count(record->memory_mib), "disk_mib",
-                     value_count(record->disk_mib), "max_processes", value_count(record->max_processes),
-                     "on_lease_end", record->on_lease_end, "created_at", value_time(record->created_at),
-                     "expires_at", value_time(record->expires_at), "stopped_at",
-                     record->stopped_at ? value_time(record->stopped_at) : json_null(), "stop_reason",
-                     value_text_or_null(stop_reason_name(record->stop_reason)), "usage");
+    return json_pack(
+        "{s:o, s:o, s:s, s:s, s:s, s:s, s:o, s:O, s:o, s:o, s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:n}", "id",
+        value_id(ID_SANDBOX, record->id), "name", value_text_or_null(record->name), "project",
+        record->project.text, "key_id", record->key_id.text, "state", sandbox_state_name(record->state),
+        "isolation", isolation_kind_name(record->isolation), "image", value_text(record->image), "labels",
+        record->labels, "vcpu", value_count(record->vcpu), "memory_mib", value_count(record->memory_mib),
+        "disk_mib", value_count(record->disk_mib), "max_processes", value_count(record->max_processes),
+        "on_lease_end", record->on_lease_end, "created_at", value_time(record->created_at), "expires_at",
+        value_time(record->expires_at), "stopped_at",
+        record->stopped_at ? value_time(record->stopped_at) : json_null(), "stop_reason",
+        value_text_or_null(stop_reason_name(record->stop_reason)), "usage");
 }
 
 static json_t *describe(struct sandbox *sandbox)
@@ -102,7 +103,7 @@ static bool list(struct call *call, struct error *err)
     if (!filter.live && !filter.stopped)
         return error_set(err, ERROR_INVALID_REQUEST, "state must be live, stopped or all");
     AUTO_JSON items = json_array();
-    return store_list_sandboxes(call->api->store, &filter, &page, add_record, items, err)
+    return sandbox_list(call->api->sandboxes, &call->caller, filter, &page, add_record, items, err)
            && call_reply_page(call, TAKE(items), &page);
 }
 
@@ -139,10 +140,10 @@ static bool extend(struct call *call, struct error *err)
 }
 
 const struct route api_sandbox_routes[] = {
-    {"POST", "/v1/sandboxes", create, "build"},
-    {"GET", "/v1/sandboxes", list, "state label limit cursor"},
-    {"GET", "/v1/sandboxes/{sandbox}", get},
-    {"DELETE", "/v1/sandboxes/{sandbox}", stop},
-    {"POST", "/v1/sandboxes/{sandbox}/extend", extend},
+    {"POST", "/v1/sandboxes", create, "build", .needs = PERMISSION_USE},
+    {"GET", "/v1/sandboxes", list, "state label limit cursor", .needs = PERMISSION_SEE},
+    {"GET", "/v1/sandboxes/{sandbox}", get, .needs = PERMISSION_SEE},
+    {"DELETE", "/v1/sandboxes/{sandbox}", stop, .needs = PERMISSION_USE},
+    {"POST", "/v1/sandboxes/{sandbox}/extend", extend, .needs = PERMISSION_USE},
     {NULL},
 };

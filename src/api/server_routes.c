@@ -76,8 +76,8 @@ static bool build_image(struct call *call, struct error *err)
 }
 
 const struct route api_server_routes[] = {
-    {"GET", "/v1/server", get_server},
-    {"GET", "/v1/images", list_images, "limit cursor"},
-    {"POST", "/v1/images/{image}/build", build_image},
+    {"GET", "/v1/server", get_server, .needs = PERMISSION_ANY_KEY},
+    {"GET", "/v1/images", list_images, "limit cursor", .needs = PERMISSION_SEE},
+    {"POST", "/v1/images/{image}/build", build_image, .needs = PERMISSION_USE},
     {NULL},
 };

@@ -30,6 +30,9 @@ static const struct {
     [ERROR_DISCONNECTED] = {"disconnected", 400},
     [ERROR_SETUP_REQUIRED] = {"setup_required", 503},
     [ERROR_UNREACHABLE] = {"unreachable", 503},
+    [ERROR_READ_ONLY_KEY] = {"read_only_key", 403},
+    [ERROR_MAX_COST_EXCEEDED] = {"max_cost_exceeded", 422},
+    [ERROR_SPENDING_LIMIT_REACHED] = {"spending_limit_reached", 402},
 };
 
 #define FORMAT_INTO(array, format) \

@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "account/key.h"
 #include "api/api.h"
 #include "base/io.h"
 #include "base/log.h"
@@ -107,7 +108,7 @@ static bool announce(struct server *server, struct store *store, struct error *e
     const struct serve_options *options = server->options;
     AUTO_BUFFER key = {0};
     if ((options->api_address || options->reset_owner_key)
-        && !caller_make_owner_key(store, options->reset_owner_key, &key, err))
+        && !key_make_first(store, options->reset_owner_key, &key, err))
         return false;
     if (key.length > 0)
         buffer_put_format(&server->greeting, "Owner key (shown once): %s\n", buffer_text(&key));

@@ -339,9 +339,9 @@ struct sandbox *sandbox_create(struct sandboxes *all, const struct caller *calle
                                const struct sandbox_options *options, const struct patience *patience,
                                struct error *err)
 {
-    struct sandbox_record record = {id_new(), caller->key_id};
+    struct sandbox_record record = {id_new(), caller->key_id, caller->project};
     AUTO(sandbox) sandbox = sandbox_new(all, record);
-    if (!options_apply(options, &sandbox->record, err)
+    if (!caller_may(caller, PERMISSION_USE, err) || !options_apply(options, &sandbox->record, err)
         || !kinds_choose(all, options->isolation, &sandbox->record.isolation, patience, err)
         || !image_resolve(all, options->image, options->build_image, &sandbox->record.image_id, patience,
                           err))

@@ -99,28 +99,33 @@ bool registry_admit(struct sandbox *sandbox, struct error *err)
     return false;
 }
 
-static struct sandbox *find_live(struct sandboxes *all, uint64_t id, const char *name)
+static struct sandbox *find_live(struct sandboxes *all, uint64_t id, const char *project, const char *name)
 {
     LOCKED(&all->lock);
     for (struct sandbox *sandbox = all->first; sandbox; sandbox = sandbox->next)
-        if (id ? sandbox->record.id == id : *name && text_equal(sandbox->record.name, name))
+        if (id ? sandbox->record.id == id
+               : *name && text_equal(sandbox->record.name, name)
+                     && text_equal(sandbox->record.project.text, project))
             return sandbox_hold(sandbox);
     return NULL;
 }
 
-struct sandbox *sandbox_find(struct sandboxes *all, const char *id_or_name, struct error *err)
+struct sandbox *sandbox_find(struct sandboxes *all, const struct caller *caller, enum permission purpose,
+                             const char *id_or_name, struct error *err)
 {
+    if (!caller_may(caller, purpose, err))
+        return NULL;
     uint64_t id;
     if (!id_parse(ID_SANDBOX, id_or_name, &id))
         id = 0;
-    struct sandbox *live = find_live(all, id, id_or_name);
-    if (live)
-        return live;
+    AUTO(sandbox) live = find_live(all, id, caller->project.text, id_or_name);
+    if (live && caller_reaches(caller, live->record.project.text))
+        return TAKE(live);
 
-    struct sandbox_record record = {0};
+    AUTO_SANDBOX_RECORD record = {0};
     if (id && !store_find_sandbox(all->store, id, &record, err))
         return NULL;
-    if (record.id == 0) {
+    if (record.id == 0 || !caller_reaches(caller, record.project.text)) {
         error_fill(err, ERROR_NOT_FOUND, "There is no sandbox %s%.100s", id ? "" : "named ", id_or_name);
         error_fill_hint(err, "`sandpen ls` lists the sandboxes.");
         return NULL;
@@ -128,7 +133,16 @@ struct sandbox *sandbox_find(struct sandboxes *all, const char *id_or_name, stru
     /* Its record says otherwise only if the disk was full when it stopped. */
     record.state = SANDBOX_STOPPED;
     record.stop_reason = record.stop_reason ?: STOP_LOST;
-    return sandbox_new(all, record);
+    return sandbox_new(all, sandbox_record_copy(&record));
+}
+
+bool sandbox_list(struct sandboxes *all, const struct caller *caller, struct sandbox_filter filter,
+                  struct page *page, void (*visit)(const struct sandbox_record *record, void *context),
+                  void *context, struct error *err)
+{
+    filter.project = caller_scope(caller);
+    return caller_may(caller, PERMISSION_SEE, err)
+           && store_list_sandboxes(all->store, &filter, page, visit, context, err);
 }
 
 struct sandboxes_status sandboxes_status(struct sandboxes *all)
@@ -151,7 +165,7 @@ static bool stop_unrecorded(struct sandboxes *all, struct error *err)
     while (channel >= 0 && launcher_receive(channel, &reply, PATIENCE_FOR(60 * CLOCK_SECOND), err)) {
         if (reply.type != REPLY_ID)
             return true;
-        AUTO(sandbox) known = find_live(all, reply.id, "");
+        AUTO(sandbox) known = find_live(all, reply.id, "", "");
         if (known)
             continue;
         log_info("Stopping %s, which is not in the database", id_text(ID_SANDBOX, reply.id).text);

@@ -66,8 +66,15 @@ struct sandbox_options {
 struct sandbox *sandbox_create(struct sandboxes *all, const struct caller *caller,
                                const struct sandbox_options *options, const struct patience *patience,
                                struct error *err);
-/* By id, or by name if it has not stopped. */
-struct sandbox *sandbox_find(struct sandboxes *all, const char *id_or_name, struct error *err);
+/* By id, or by its name in the caller's project if it has not stopped. This is where a caller's right to a
+ * sandbox is checked, so `purpose` must cover all that is then done with it. */
+struct sandbox *sandbox_find(struct sandboxes *all, const struct caller *caller, enum permission purpose,
+                             const char *id_or_name, struct error *err);
+/* Those that the caller may see, as store_list_sandboxes gives them. */
+MUST_USE bool sandbox_list(struct sandboxes *all, const struct caller *caller, struct sandbox_filter filter,
+                           struct page *page,
+                           void (*visit)(const struct sandbox_record *record, void *context), void *context,
+                           struct error *err);
 /* Gives up this reference. The sandbox runs on. */
 void sandbox_release(struct sandbox *sandbox);
 DEFINE_AUTO(sandbox, sandbox_release)

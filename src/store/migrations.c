@@ -63,6 +63,16 @@ const char *const sql_migrations[] = {
     "CREATE INDEX answers_by_age ON answers (created_at)",
 
     "ALTER TABLE commands ADD COLUMN context TEXT", /* only for a cell, whose code is its source */
+
+    "ALTER TABLE keys ADD COLUMN role TEXT NOT NULL DEFAULT 'owner';"
+    "ALTER TABLE keys ADD COLUMN project TEXT NOT NULL DEFAULT 'default';"
+    "ALTER TABLE keys ADD COLUMN daily_limit_micros BIGINT NOT NULL DEFAULT -1;" /* -1 for none */
+    "ALTER TABLE keys ADD COLUMN expires_at BIGINT;"
+    "ALTER TABLE keys ADD COLUMN revoked_at BIGINT;"
+    "CREATE UNIQUE INDEX key_names ON keys (name) WHERE revoked_at IS NULL;"
+    "ALTER TABLE sandboxes ADD COLUMN project TEXT NOT NULL DEFAULT 'default';"
+    "DROP INDEX live_names;"
+    "CREATE UNIQUE INDEX live_names ON sandboxes (project, name) WHERE state <> 'stopped'",
 };
 
 const size_t sql_migration_count = COUNT(sql_migrations);

@@ -6,7 +6,7 @@
 #define MAX_SCANNED 5000
 #define COLUMNS \
     "id, key_id, name, state, isolation, image, image_id, labels, env, vcpu, memory_mib, disk_mib, " \
-    "max_processes, on_lease_end, created_at, expires_at, stopped_at, stop_reason"
+    "max_processes, on_lease_end, created_at, expires_at, stopped_at, stop_reason, project"
 
 static const char *const state_names[SANDBOX_STATE_COUNT] = {
     [SANDBOX_STARTING] = "starting",
@@ -79,6 +79,7 @@ static bool read_record(struct row *row, void *context)
     record->expires_at = row_integer(row);
     record->stopped_at = row_integer(row);
     record->stop_reason = read_choice(row, reason_names, STOP_REASON_COUNT);
+    row_copy_text(row, record->project.text);
     return false;
 }
 
@@ -87,13 +88,13 @@ bool store_add_sandbox(struct store *store, const struct sandbox_record *record,
     return sql_execute(
         store,
         SQL("INSERT INTO sandboxes (" COLUMNS ") "
-            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, NULL, NULL)",
+            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, NULL, NULL, $17)",
             sql_id(ID_SANDBOX, record->id), sql_text(record->key_id.text), sql_text(record->name),
             sql_text(state_names[record->state]), sql_text(isolation_kind_name(record->isolation)),
             sql_text(record->image), sql_id("", record->image_id), sql_json(record->labels),
             sql_json(record->env), sql_integer(record->vcpu), sql_integer(record->memory_mib),
             sql_integer(record->disk_mib), sql_integer(record->max_processes), sql_text(record->on_lease_end),
-            sql_integer(record->created_at), sql_integer(record->expires_at)),
+            sql_integer(record->created_at), sql_integer(record->expires_at), sql_text(record->project.text)),
         err);
 }
 
@@ -132,6 +133,8 @@ static bool matches(const struct sandbox_filter *filter, const struct sandbox_re
         if (!json_equal(value, json_object_get(record->labels, name)))
             return false;
     }
+    if (filter->project && !text_equal(filter->project, record->project.text))
+        return false;
     return record->state == SANDBOX_STOPPED ? filter->stopped : filter->live;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/id.h"
-#include "store/store.h"
+#include "store/project_record.h"
 #include "wire/launch.h"
 
 #define SANDBOX_MAX_NAME 63
@@ -30,7 +30,8 @@ enum stop_reason {
 
 struct sandbox_record {
     uint64_t id;
-    struct id_text key_id;           /* who made it */
+    struct id_text key_id; /* who made it */
+    struct project_name project;
     char name[SANDBOX_MAX_NAME + 1]; /* "" for none */
     enum sandbox_state state;
     enum isolation_kind isolation;
@@ -57,7 +58,7 @@ const char *sandbox_state_name(enum sandbox_state state);
 /* NULL for STOP_NONE. */
 const char *stop_reason_name(enum stop_reason reason);
 
-/* ERROR_ALREADY_EXISTS if a sandbox that has not stopped has the name. */
+/* ERROR_ALREADY_EXISTS if a sandbox that has not stopped has the name in that project. */
 MUST_USE bool store_add_sandbox(struct store *store, const struct sandbox_record *record, struct error *err);
 /* Saves what can change: the state, the lease and how it stopped. */
 MUST_USE bool store_update_sandbox(struct store *store, const struct sandbox_record *record,
@@ -69,7 +70,8 @@ MUST_USE bool store_find_sandbox(struct store *store, uint64_t id, struct sandbo
 struct sandbox_filter {
     bool live;
     bool stopped;
-    json_t *labels; /* A sandbox must have them all. */
+    json_t *labels;      /* A sandbox must have them all. */
+    const char *project; /* NULL for any */
 };
 
 /* A page looks at a bounded number of sandboxes, so it may be short although more follow. `visit` must not
