@@ -6,12 +6,12 @@ import signal
 import sys
 from pathlib import Path
 
-from . import latency, memory, report
+from . import latency, memory, microvm, report
 from .server import running_server
 from .shared import BenchError, Figure, Settings
 
 # Memory goes first: the kernel frees the remains of other benchmarks late, which would flatter it.
-BENCHMARKS = {"memory": memory.measure, "latency": latency.measure}
+BENCHMARKS = {"memory": memory.measure, "latency": latency.measure, "microvm": microvm.measure}
 
 
 def count(text: str) -> int:

@@ -18,6 +18,7 @@ from .shared import BenchError, Settings
 
 class Server:
     def __init__(self, home: Path, port: int, key: str, image: str) -> None:
+        self.home = home
         self.rootfs = home / "images" / image / "rootfs"
         self._image = image
         self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
@@ -32,9 +33,9 @@ class Server:
             raise BenchError(f"{method} {path}: {answer['error']}")
         return answer
 
-    def create(self) -> str:
+    def create(self, isolation: str = "container") -> str:
         """Starts a sandbox of the default size."""
-        body = {"image": self._image, "isolation": "container"}
+        body = {"image": self._image, "isolation": isolation}
         return str(self.request("POST", "/v1/sandboxes", body)["id"])
 
     def run_true(self, sandbox: str) -> None:
@@ -81,7 +82,7 @@ def running_server(programs: Path, images: Path, settings: Settings) -> Iterator
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
         home.chmod(0o711)
         (home / "images").symlink_to(images.resolve())
-        command = [str(programs.resolve() / "sandpen"), "serve", "--home", str(home)]
+        command = [str(programs.resolve() / "sandpen"), "serve", "--home", str(home), "--emulate"]
         command += ["--api-addr", "127.0.0.1:0", "--max-sandboxes", str(settings.sandboxes + 1)]
         process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         stack.callback(process.terminate)

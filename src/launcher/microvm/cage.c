@@ -144,9 +144,12 @@ static void execute(struct bytes arguments, struct error *err)
     error_fill_errno(err, "running %s", argv[0]);
 }
 
-static bool shed_inheritance(const struct cgroup_entrance *cgroup, struct error *err)
+static bool shed_inheritance(const struct shape *shape, const struct cgroup_entrance *cgroup,
+                             struct error *err)
 {
     process_reset_signals();
+    /* Huge pages make KVM faster, but an emulator only larger. */
+    prctl(PR_SET_THP_DISABLE, (unsigned long)shape->emulated, 0, 0, 0);
     /* A real-time policy would be exempt from the CPU quota, and a service may be from the OOM killer. */
     if (sched_getscheduler(0) != SCHED_IDLE
         && sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) < 0)
@@ -171,9 +174,9 @@ int cage_run(const struct qemu_plan *plan, struct bytes arguments, const int des
         && (*pid = process_fork(NAMESPACES, cgroup.unified, pidfd)) < 0)
         error_fill_errno(err, "making QEMU's namespaces");
     if (*pid == 0) {
-        if (dup2(descriptors[STDERR_FILENO], STDERR_FILENO) >= 0 && shed_inheritance(&cgroup, err)
-            && enter_root(root, plan, err) && place_descriptors(descriptors, err)
-            && give_up_root(plan->user, err))
+        if (dup2(descriptors[STDERR_FILENO], STDERR_FILENO) >= 0
+            && shed_inheritance(&plan->shape, &cgroup, err) && enter_root(root, plan, err)
+            && place_descriptors(descriptors, err) && give_up_root(plan->user, err))
             execute(arguments, err);
         (void)!write(STDERR_FILENO, err->message, strlen(err->message));
         _exit(EXIT_FAILURE);
