@@ -19,7 +19,7 @@ info:
     **`Idempotency-Key`** (up to 255 characters) on a write makes it safe to send again for a day: the first
     answer is repeated, with `Idempotent-Replayed: true`. A refused request can be tried again with its key.
     The answer is `conflict` if the key was used for another request, or if the first answer was streamed,
-    was over 4 MiB or was never given. Raw bodies are not compared.
+    held a token, was over 4 MiB or was never given. Raw bodies are not compared.
 servers:
   - url: http://127.0.0.1:8787
 security:
@@ -448,6 +448,76 @@ paths:
               schema: {type: object, required: [entries, bytes], properties: {entries: {type: integer}, bytes: {type: integer}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{sandbox}/previews:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Make a private HTTPS address for a port
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [port]
+              additionalProperties: false
+              properties:
+                port: {type: integer, minimum: 1, maximum: 65535}
+                timeout_seconds: {$ref: "#/components/schemas/Lease", default: 3600, description: How long the token works.}
+                keep_host: {type: boolean, default: false, description: "The server sees the preview's own name, not localhost."}
+      responses:
+        "201": {$ref: "#/components/responses/Preview"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      summary: List the previews that have not expired, newest first
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200":
+          description: A page of previews
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Preview"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/previews/{preview}:
+    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/preview"}]
+    delete:
+      summary: Revoke a preview, and cut its connections
+      responses:
+        "204": {description: It is gone}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/previews/{preview}/rotate:
+    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/preview"}]
+    post:
+      summary: Replace a preview's token, and cut the old one's connections
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                timeout_seconds: {$ref: "#/components/schemas/Lease", default: 3600, description: How long the new token works.}
+      responses:
+        "200": {$ref: "#/components/responses/Preview"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/previews/authority:
+    get:
+      summary: The certificate authority that signs previews under localhost
+      responses:
+        "200":
+          description: The authority
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  certificate: {type: [string, "null"], description: "PEM. Null if the operator's certificate is in use."}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     key: {type: http, scheme: bearer}
@@ -456,6 +526,7 @@ components:
     context: {name: context, in: path, required: true, schema: {type: string}}
     sandbox: {name: sandbox, in: path, required: true, description: "Its id, or its name if it has not stopped.", schema: {type: string}}
     process: {name: process, in: path, required: true, description: A command's id., schema: {type: string}}
+    preview: {name: preview, in: path, required: true, description: A preview's id., schema: {type: string}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
     cursor: {name: cursor, in: query, schema: {type: string}}
     offset: {name: offset, in: query, schema: {type: integer, minimum: 0}}
@@ -473,6 +544,7 @@ components:
     Sandbox: {description: The sandbox, content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}}
     Command: {description: The command, content: {application/json: {schema: {$ref: "#/components/schemas/Command"}}}}
     Context: {description: The context, content: {application/json: {schema: {$ref: "#/components/schemas/Context"}}}}
+    Preview: {description: The preview, content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}}
     Entry: {description: The entry, content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
     Commands:
       description: A page of commands
@@ -707,6 +779,18 @@ components:
         limit: {$ref: "#/components/schemas/Limit"}
         limit_message: {type: [string, "null"]}
         duration_ms: {type: integer}
+
+    Preview:
+      type: object
+      properties:
+        id: {type: string}
+        port: {type: integer}
+        origin: {type: string, description: "https://HOST[:PORT]"}
+        url: {type: [string, "null"], description: The origin with the token. Null in a list.}
+        token: {type: [string, "null"], description: Null in a list.}
+        keep_host: {type: boolean}
+        created_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {$ref: "#/components/schemas/Time"}
 
     Entry:
       type: object

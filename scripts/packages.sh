@@ -8,7 +8,12 @@ readonly BUILD_PACKAGES=(
 readonly RUN_PACKAGES=(mmdebstrap debian-archive-keyring e2fsprogs ca-certificates)
 readonly MICROVM_PACKAGES=(qemu-system-x86 erofs-utils)
 readonly PYTHON_PACKAGES=(python3 python3-venv ca-certificates)
-readonly TEST_PACKAGES=(libcmocka-dev bubblewrap curl git procps)
+TEST_PACKAGES=(
+    libcmocka-dev bubblewrap curl git procps iproute2 openssl libnss3-tools
+)
+# Ubuntu's Chromium is a snap, so the browser tests are skipped there.
+! grep -qsx ID=debian /etc/os-release || TEST_PACKAGES+=(chromium)
+readonly TEST_PACKAGES
 readonly CLANG_PACKAGES=(clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev)
 
 is_installed() {

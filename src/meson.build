@@ -33,6 +33,7 @@ subdir('store')
 subdir('account')
 subdir('sandbox')
 subdir('cells')
+subdir('preview')
 subdir('api')
 server = declare_dependency(
   link_with: static_library('server', server_sources, dependencies: server_needs),

@@ -11,6 +11,8 @@ from hypothesis import HealthCheck, settings
 
 from support.server import ISOLATION, PROGRAMS, Home, Server, scrub
 
+pytest_plugins = ["support.browser"]
+
 scrub(os.environ)
 os.environ.update(
     CREWAI_DISABLE_TELEMETRY="true",

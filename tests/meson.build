@@ -26,6 +26,7 @@ fuzzers = {
   'guest_account': guest,
   'http_request': http,
   'http_response': http,
+  'preview_head': server,
   'http_tree': http,
 }
 

@@ -22,6 +22,7 @@ from sandpen.errors import (
 )
 from sandpen.files import AsyncFiles, Files
 from sandpen.interpreter import AsyncInterpreter, Interpreter
+from sandpen.previews import AsyncPreviews, Previews
 from sandpen.process import AsyncProcess, Process
 from sandpen.results import (
     Change,
@@ -31,6 +32,7 @@ from sandpen.results import (
     Image,
     IsolationStatus,
     Output,
+    Preview,
     SandboxInfo,
     ServerInfo,
     Transfer,
@@ -42,6 +44,7 @@ __all__ = [
     "AsyncClient",
     "AsyncFiles",
     "AsyncInterpreter",
+    "AsyncPreviews",
     "AsyncProcess",
     "AsyncSandbox",
     "AsyncStream",
@@ -67,6 +70,8 @@ __all__ = [
     "NotFoundError",
     "Output",
     "PermissionDeniedError",
+    "Preview",
+    "Previews",
     "Process",
     "ResourceLimitError",
     "Sandbox",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sandpen._api import images, sandboxes, server
+from sandpen._api import images, previews, sandboxes, server
 from sandpen._async_transport import AsyncTransport
 from sandpen._binding import AsyncHandle, Handle, awaitable, awaitable_into, blocking, blocking_into
 from sandpen._defaults import IDLE_CONNECTIONS
@@ -62,6 +62,7 @@ class Client(Handle):
         self.images = Images(self._transport, images.ROUTE)
 
     info = blocking(server.info)
+    preview_authority = blocking(previews.authority)
 
     def close(self) -> None:
         """Closes the idle connections. Sandboxes run on."""
@@ -84,6 +85,7 @@ class AsyncClient(AsyncHandle):
         self.images = AsyncImages(self._transport, images.ROUTE)
 
     info = awaitable(server.info)
+    preview_authority = awaitable(previews.authority)
 
     async def close(self) -> None:
         """Closes the idle connections. Sandboxes run on."""

@@ -199,3 +199,17 @@ class Transfer:
     entries: int
     bytes: int
     skipped: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Preview(_Result):
+    """A private address for a port. `url` is `origin` with the token; in a list both are None."""
+
+    id: str
+    port: int
+    origin: str
+    url: str | None = field(repr=False)
+    token: str | None = field(repr=False)
+    keep_host: bool
+    created_at: datetime
+    expires_at: datetime

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "http/server.h"
+#include "preview/preview.h"
 #include "sandbox/sandbox.h"
 
 /* All that the routes work on. */
@@ -10,6 +11,7 @@ struct api {
     struct sandboxes *sandboxes;
     const char *allow_group; /* whose members may use the unix socket, or NULL */
     int64_t run;             /* different for each start of a server */
+    struct previews *previews;
 };
 
 struct http_handler api_handler(struct api *api);

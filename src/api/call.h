@@ -26,6 +26,7 @@ struct call {
     } answer;
     int status;
     struct buffer answer_body; /* of a whole answer, until it is sent */
+    bool confidential;         /* The answer holds a credential, so it is never stored. */
 };
 
 struct route {
@@ -40,7 +41,7 @@ struct route {
 
 /* Each list ends with an empty row. */
 extern const struct route api_server_routes[], api_sandbox_routes[], api_command_routes[], api_file_routes[],
-    api_cell_routes[];
+    api_cell_routes[], api_preview_routes[];
 
 /* ---- Answering. Each takes over the JSON that it is given. */
 

@@ -6,6 +6,7 @@ server_sources += files(
   'field.c',
   'file_routes.c',
   'once.c',
+  'preview_routes.c',
   'sandbox_routes.c',
   'server_routes.c',
   'value.c',

@@ -10,7 +10,7 @@
 #define MAX_KEY 255
 #define MAX_KEPT_BODY (4 * MIB)
 #define RETRY_MS 25
-/* The status kept for an answer that was streamed or too long to keep. */
+/* The status kept for an answer that was streamed, secret or too long to keep. */
 #define STATUS_NOT_KEPT 1
 
 static struct digest digest_of_parts(const char *first, const char *second, const char *third,
@@ -32,7 +32,8 @@ static bool replay(struct call *call, struct answer_record *earlier, const char 
     }
     if (earlier->status <= STATUS_NOT_KEPT) {
         error_fill(err, ERROR_CONFLICT, "A request with this Idempotency-Key was taken, but %s",
-                   earlier->status ? "its answer was streamed or too long to keep" : "has not been answered");
+                   earlier->status ? "its answer was streamed, secret or too long to keep"
+                                   : "has not been answered");
         return error_hint(err, "Look at what it did, and use a new key to do it again.");
     }
     call->answer = ANSWER_WHOLE;
@@ -47,7 +48,8 @@ static bool run_and_keep(struct call *call, const struct route *route, const cha
 {
     bool handled = route->handle(call, err);
     bool refused = !handled && call->answer == ANSWER_NONE && err->code != ERROR_DISCONNECTED;
-    bool whole = handled && call->answer == ANSWER_WHOLE && call->answer_body.length <= MAX_KEPT_BODY;
+    bool whole = handled && call->answer == ANSWER_WHOLE && !call->confidential
+                 && call->answer_body.length <= MAX_KEPT_BODY;
     struct store *store = call->api->store;
     struct error failure;
     if (refused ? !store_drop_answer(store, name, &failure)

@@ -290,8 +290,8 @@ json_t *client_list(struct client *client, const char *path, struct error *err)
     AUTO_BUFFER cursor = {0};
     for (size_t pages = 0; MAX(pages, json_array_size(items)) <= MAX_LIST_ITEMS; pages++) {
         json_auto_t *page = NULL;
-        AUTO_FREE char *target =
-            memory_format("%s&limit=1000%s%s", path, pages ? "&cursor=" : "", buffer_text(&cursor));
+        AUTO_FREE char *target = memory_format("%s%climit=1000%s%s", path, strchr(path, '?') ? '&' : '?',
+                                               pages ? "&cursor=" : "", buffer_text(&cursor));
         if (!client_call(client, &(struct client_request){"GET", target}, &page, err))
             return NULL;
         if (json_array_extend(items, json_object_get(page, "items")) < 0) {

@@ -40,5 +40,5 @@ const struct endpoint *client_endpoint(const struct client *client);
  * which the caller releases. A call that streams or carries raw bytes has no time limit. */
 MUST_USE bool client_call(struct client *client, const struct client_request *request, json_t **answer,
                           struct error *err);
-/* The items of all pages of a list, as an array. `path` has a query already. */
+/* The items of all pages of a list, as an array. */
 json_t *client_list(struct client *client, const char *path, struct error *err);

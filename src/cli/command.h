@@ -62,6 +62,7 @@ extern const struct cli_command cli_create;
 extern const struct cli_command cli_doctor;
 extern const struct cli_command cli_exec;
 extern const struct cli_command cli_list;
+extern const struct cli_command cli_preview;
 extern const struct cli_command cli_run;
 extern const struct cli_command cli_serve;
 extern const struct cli_command cli_setup;

@@ -40,6 +40,20 @@ static bool read_isolation(const struct cli_call *call, struct isolation_policy 
            || error_wrap(err, "--require-isolation");
 }
 
+static bool check_addresses(const struct cli_call *call, const struct serve_options *serve, struct error *err)
+{
+    const char *const addresses[] = {serve->api_address, serve->tls->preview_address};
+    for (size_t i = 0; i < COUNT(addresses); i++) {
+        if (cli_flag(call, "dev") && addresses[i] && !is_loopback(addresses[i])) {
+            error_fill(err, ERROR_INVALID_REQUEST, "--dev does not listen on %s", addresses[i]);
+            return error_hint(err, "Use 127.0.0.1, [::1] or localhost, or leave --dev out.");
+        }
+    }
+    return serve->api_address || !serve->tls->api.context
+           || error_set(err, ERROR_INVALID_REQUEST,
+                        "--tls-cert is for the API's port, and there is no --api-addr");
+}
+
 static bool run(struct cli_call *call, struct error *err)
 {
     bool embedded = cli_flag(call, "embedded");
@@ -64,10 +78,10 @@ static bool run(struct cli_call *call, struct error *err)
         serve.api_address = NULL;
     if (embedded && !cli_text(call, "exit-when-idle"))
         serve.exit_when_idle_seconds = EMBEDDED_IDLE_SECONDS;
-    if (cli_flag(call, "dev") && serve.api_address && !is_loopback(serve.api_address)) {
-        error_fill(err, ERROR_INVALID_REQUEST, "--dev does not listen on %s", serve.api_address);
-        return error_hint(err, "Use 127.0.0.1, [::1] or localhost, or leave --dev out.");
-    }
+    __attribute__((cleanup(serve_tls_clear))) struct serve_tls tls;
+    serve.tls = &tls;
+    if (!serve_tls_read(call, &tls, err) || !check_addresses(call, &serve, err))
+        return false;
     return read_isolation(call, &serve.isolation, err) && serve_run(&serve, err);
 }
 
@@ -77,6 +91,6 @@ const struct cli_command cli_serve = {
     .details = "Start it as root. Sandboxes outlive it, and the next server on the same folder adopts them.\n"
                "The first start that listens on TCP prints the owner's API key, once.",
     .example = "sudo sandpen serve --api-addr 127.0.0.1:8787",
-    .options = {options},
+    .options = {options, serve_tls_options},
     .run = run,
 };

@@ -8,6 +8,7 @@ cli_sources = files(
   'command_copy.c',
   'command_doctor.c',
   'command_exec.c',
+  'command_preview.c',
   'command_sandbox.c',
   'command_serve.c',
   'command_setup.c',
@@ -30,6 +31,7 @@ cli_sources = files(
   'upload.c',
   'serve.c',
   'serve_home.c',
+  'serve_tls.c',
 )
 cli = declare_dependency(
   link_with: static_library('cli', cli_sources, dependencies: cli_needs),

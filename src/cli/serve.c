@@ -41,7 +41,8 @@ static bool listen_on_all(struct server *server, struct error *err)
     AUTO_FREE char *home = realpath(".", NULL);
     buffer_put_format(&server->greeting, "Listening on unix:%s/" HOME_SOCKET "\n", home ?: options->home);
     if (options->api_address) {
-        buffer_put_text(&server->greeting, "Listening on http://");
+        buffer_put_format(&server->greeting, "Listening on %s://",
+                          options->tls->api.context ? "https" : "http");
         AUTO_BUFFER bound = {0};
         int tcp = http_listen_tcp(options->api_address, &bound, err);
         if (tcp < 0)
@@ -52,7 +53,9 @@ static bool listen_on_all(struct server *server, struct error *err)
     /* With a group, each peer is checked on each request, so a new member need not log in again. */
     int local = socket_listen_unix(HOME_SOCKET, SOCK_STREAM, options->allow_group ? 0666 : 0600);
     server->listeners[server->listener_count++] = local;
-    return local >= 0 || error_errno(err, "Listening on " HOME_SOCKET);
+    if (local < 0)
+        return error_errno(err, "Listening on " HOME_SOCKET);
+    return serve_tls_listen(options->tls, &server->greeting, err);
 }
 
 static bool prepare_process(struct server *server, struct error *err)
@@ -132,8 +135,13 @@ static bool serve_unprivileged(struct server *server, struct error *err)
     if (!sandboxes)
         return false;
 
-    struct api api = {store, sandboxes, options->allow_group, (int64_t)id_new()};
+    AUTO(previews) previews = previews_open(store, sandboxes, &options->tls->previews, err);
+    if (!previews)
+        return false;
+
+    struct api api = {store, sandboxes, options->allow_group, (int64_t)id_new(), .previews = previews};
     struct http_handler handler = api_handler(&api);
+    handler.tls = options->tls->api.context ? &options->tls->api : NULL;
     struct http_server *http = http_server_start(server->listeners, server->listener_count, &handler, err);
     server->listener_count = 0;
     if (!http)
@@ -202,8 +210,8 @@ static bool is_listening(void)
 static bool serve_in_background(struct server *server, struct error *err)
 {
     const struct serve_options *options = server->options;
-    bool any_will_do = !options->api_address && !options->allow_group && !options->reset_owner_key
-                       && !options->isolation.is_required;
+    bool any_will_do = !options->api_address && !options->tls->customised && !options->allow_group
+                       && !options->reset_owner_key && !options->isolation.is_required;
     for (int64_t deadline = clock_after(START_MS); !try_background(server, err);
          clock_sleep(START_RETRY_MS)) {
         if (err->code != ERROR_ALREADY_EXISTS || clock_now() > deadline)

@@ -1,6 +1,7 @@
 /* Running the server. */
 #pragma once
 
+#include "cli/serve_tls.h"
 #include "sandbox/sandbox.h"
 
 struct serve_options {
@@ -12,6 +13,7 @@ struct serve_options {
     uint64_t min_free_disk_mib;
     uint64_t exit_when_idle_seconds; /* 0 for never */
     struct isolation_policy isolation;
+    struct serve_tls *tls;
     bool background;
     bool reset_owner_key;
 };

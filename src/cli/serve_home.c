@@ -19,7 +19,6 @@
 #include "base/socket.h"
 #include "sandbox/launcher.h"
 
-#define SERVER_FOLDER "server"
 #define LAUNCHER_LOG "launcher.log"
 #define LAUNCHER_ATTEMPTS 3
 
@@ -56,8 +55,8 @@ bool home_enter(const char *path, struct error *err)
 
     /* The server's user must pass through to its own folder, whose files are its alone. */
     if ((!(status.st_mode & S_IXOTH) && chmod(".", (status.st_mode & 07777) | S_IXGRP | S_IXOTH) < 0)
-        || (mkdir(SERVER_FOLDER, 0700) < 0 && errno != EEXIST)
-        || lchown(SERVER_FOLDER, LAUNCH_SERVER_ID, LAUNCH_SERVER_ID) < 0)
+        || (mkdir(HOME_SERVER_FOLDER, 0700) < 0 && errno != EEXIST)
+        || lchown(HOME_SERVER_FOLDER, LAUNCH_SERVER_ID, LAUNCH_SERVER_ID) < 0)
         return error_errno(err, "Preparing the state folder %s", path);
     return true;
 }

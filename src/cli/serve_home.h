@@ -5,7 +5,8 @@
 
 #define HOME_SOCKET "api.sock"
 #define HOME_LOG "server.log"
-#define HOME_DATABASE "server/sandpen.db"
+#define HOME_SERVER_FOLDER "server"
+#define HOME_DATABASE HOME_SERVER_FOLDER "/sandpen.db"
 
 /* Makes the state folder if need be, checks that only root can change it, and makes it the working folder. */
 MUST_USE bool home_enter(const char *path, struct error *err);

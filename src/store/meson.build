@@ -3,6 +3,7 @@ server_sources += files(
   'command_record.c',
   'key_record.c',
   'migrations.c',
+  'preview_record.c',
   'sandbox_record.c',
   'sqlite.c',
 )

@@ -73,6 +73,19 @@ const char *const sql_migrations[] = {
     "ALTER TABLE sandboxes ADD COLUMN project TEXT NOT NULL DEFAULT 'default';"
     "DROP INDEX live_names;"
     "CREATE UNIQUE INDEX live_names ON sandboxes (project, name) WHERE state <> 'stopped'",
+
+    "CREATE TABLE previews ("
+    "  sequence INTEGER PRIMARY KEY,"
+    "  id TEXT NOT NULL UNIQUE,"
+    "  sandbox_id TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,"
+    "  key_id TEXT NOT NULL,"
+    "  port BIGINT NOT NULL,"
+    "  keep_host BIGINT NOT NULL,"
+    "  token_hash TEXT NOT NULL," /* SHA-256 */
+    "  created_at BIGINT NOT NULL,"
+    "  expires_at BIGINT NOT NULL);"
+    "CREATE INDEX previews_by_sandbox ON previews (sandbox_id, sequence);"
+    "CREATE INDEX previews_by_expiry ON previews (expires_at)",
 };
 
 const size_t sql_migration_count = COUNT(sql_migrations);

@@ -125,7 +125,7 @@ class Server:
         """Starts the server; after `stop`, again on the same folder and port."""
         command = [PROGRAMS / "sandpen", "serve", "--home", self.home, *self._flags, *more_flags]
         if "--api-addr" not in self._flags:
-            command += ["--api-addr", (self.url or "127.0.0.1:0").removeprefix("http://")]
+            command += ["--api-addr", (self.url or "127.0.0.1:0").split("//")[-1]]
         output = self.home / "stdout.txt"
         with output.open("wb") as stdout, (self.home / "stderr.log").open("ab") as stderr:
             self.process = subprocess.Popen(
@@ -143,7 +143,7 @@ class Server:
         if "none" in self._flags:
             self.url = self.socket_url
             return "Listening on unix:" in output
-        address = re.search(r"Listening on (http://\S+)\n", output)
+        address = re.search(r"Listening on (https?://\S+)\n", output)
         key = re.search(r"Owner key \(shown once\): (\S+)\n", output)
         self.url = address[1] if address else self.url
         self.api_key = key[1] if key else self.api_key
