@@ -1,9 +1,12 @@
 #include "base/thread.h"
 
+#include <signal.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
 
-#define STACK_SIZE (512 * KIB)
+/* An eighth of the usual size. jansson recurses for each of the 2048 levels of nesting that it allows. */
+#define STACK_SIZE MIB
 
 struct job {
     struct thread_group *group;
@@ -23,23 +26,38 @@ static void *run_job(void *argument)
     return NULL;
 }
 
-bool thread_start(struct thread_group *group, void (*run)(void *argument), void *argument, struct error *err)
+bool thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument, struct error *err)
 {
-    struct job *job = NEW(struct job);
-    *job = (struct job){group, run, argument};
+    /* A fault that is blocked kills without a sanitizer's report. And blocking SIGTTIN would make a read of
+     * the terminal from a background job fail, where it should wait. */
+    static const int own[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTTIN};
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < COUNT(own); i++)
+        sigdelset(&blocked, own[i]);
 
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    int status = pthread_attr_setsigmask_np(&attributes, &blocked);
+    if (status == 0)
+        status = pthread_create(thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    errno = status;
+    return status == 0 || error_set(err, ERROR_NO_CAPACITY, "The host cannot start another thread: %m");
+}
+
+bool thread_start(struct thread_group *group, void (*run)(void *argument), void *argument, struct error *err)
+{
+    struct job *job = NEW(struct job);
+    *job = (struct job){group, run, argument};
     LOCKED(&group->lock);
     pthread_t thread;
-    errno = pthread_create(&thread, &attributes, run_job, job);
-    pthread_attr_destroy(&attributes);
-    if (errno != 0) {
+    if (!thread_create(&thread, run_job, job, err)) {
         free(job);
-        return error_set(err, ERROR_NO_CAPACITY, "The host cannot start another thread: %m");
+        return false;
     }
+    pthread_detach(thread);
     group->count++;
     return true;
 }

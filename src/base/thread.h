@@ -1,4 +1,4 @@
-/* Threads with small stacks, counted so that their owner can wait for the last one. */
+/* Threads with small stacks. They leave signals to the main thread. */
 #pragma once
 
 #include "base/error.h"
@@ -11,6 +11,10 @@ struct thread_group {
 
 #define THREAD_GROUP_INIT ((struct thread_group){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0})
 
+/* Starts a thread for the caller to join. */
+MUST_USE bool thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument,
+                            struct error *err);
+/* Starts a thread that is counted, so that its owner can wait for the last one. */
 MUST_USE bool thread_start(struct thread_group *group, void (*run)(void *argument), void *argument,
                            struct error *err);
 void thread_group_wait(struct thread_group *group);

@@ -1,9 +1,9 @@
 #include "cli/helper.h"
 
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "base/memory.h"
+#include "base/thread.h"
 
 struct helper {
     pthread_t thread;
@@ -36,20 +36,8 @@ struct helper *helper_start(const struct client *parent, helper_job *job, void *
     }
     struct helper *helper = NEW(struct helper);
     *helper = (struct helper){.client = client_new(client_endpoint(parent), stop), stop, job, context};
-
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    /* Blocking this one would make a read of the terminal from a background job fail, where it should wait.
-     */
-    sigdelset(&all, SIGTTIN);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int status = pthread_create(&helper->thread, NULL, run, helper);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (status == 0)
+    if (thread_create(&helper->thread, run, helper, err))
         return helper;
-    errno = status;
-    error_fill_errno(err, "starting a thread");
     helper_free(helper);
     return NULL;
 }

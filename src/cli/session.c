@@ -1,9 +1,9 @@
 #include "cli/session.h"
 
-#include <openssl/evp.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "api/value.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/output.h"
@@ -20,16 +20,6 @@ struct session {
     struct buffer output;
     json_t *result;
 };
-
-static bool put_base64_decoded(struct buffer *out, struct bytes text)
-{
-    int length = EVP_DecodeBlock(buffer_reserve(out, text.length), text.data, (int)text.length);
-    /* It counts the padding as bytes. */
-    for (size_t i = 1; i <= 2 && length > 0 && text.data[text.length - i] == '='; i++)
-        length--;
-    buffer_commit(out, length > 0 ? (size_t)length : 0);
-    return length >= 0;
-}
 
 static bool on_started(struct session *session, const json_t *event, struct error *err)
 {
@@ -48,7 +38,7 @@ static bool on_output(struct session *session, int fd, const json_t *event, stru
     if (session->options.discard_output)
         return true;
     buffer_clear(&session->output);
-    if (!put_base64_decoded(&session->output, bytes_of_text(output_field(event, "data"))))
+    if (!value_decode_base64(bytes_of_text(output_field(event, "data")), &session->output))
         return error_set(err, ERROR_INTERNAL, "The server sent output that is not base64");
     return output_write(fd, buffer_bytes(&session->output), err);
 }

@@ -5,7 +5,6 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
@@ -14,10 +13,9 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "http/exchange.h"
 
-/* An eighth of the usual size. jansson recurses for each of the 2048 levels of nesting that it allows. */
-#define THREAD_STACK_SIZE MIB
 /* Threads beyond the limit, for connections that are being refused or have just lost their place. */
 #define SPARE_THREADS 64
 #define ACCEPT_RETRY_TIME 50
@@ -56,21 +54,6 @@ struct http_server {
     pthread_t last_ended;
     bool any_ended;
 };
-
-/* The thread takes no signals: they are the main thread's business. Returns an errno value. */
-static int start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    sigset_t all;
-    pthread_attr_t attributes;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-    int status = pthread_attr_setsigmask_np(&attributes, &all);
-    if (status == 0)
-        status = pthread_create(thread, &attributes, run, argument);
-    pthread_attr_destroy(&attributes);
-    return status;
-}
 
 /* With the lock held. */
 static void set_state(struct client *client, enum client_state state)
@@ -255,10 +238,11 @@ static void accept_client(struct http_server *server, int listener)
     }
 
     pthread_t thread;
+    struct error ignored;
     struct client *client = NEW(struct client);
     *client = (struct client){.server = server, .connection.fd = fd};
     if (client_add(client)) {
-        if (start_thread(&thread, run_client, client) == 0)
+        if (thread_create(&thread, run_client, client, &ignored))
             return;
         client_remove(client, NULL);
     }
@@ -308,12 +292,10 @@ struct http_server *http_server_start(const int *listeners, size_t count, const 
         server->watched[i + 1] = (struct pollfd){.fd = listeners[i], .events = POLLIN};
         ready = ready && io_set_nonblocking(listeners[i]);
     }
-    if (ready) {
-        errno = start_thread(&server->acceptor, run_acceptor, server);
-        if (errno == 0)
-            return TAKE(server);
-    }
-    error_fill_errno(err, "starting the HTTP server");
+    if (!ready)
+        error_fill_errno(err, "starting the HTTP server");
+    else if (thread_create(&server->acceptor, run_acceptor, server, err))
+        return TAKE(server);
     close_watched(server);
     return NULL;
 }
@@ -327,14 +309,13 @@ int64_t http_server_idle_since(struct http_server *server)
 static void drain_clients(struct http_server *server, int64_t deadline)
 {
     struct client *client;
-    struct timespec until = {deadline / CLOCK_SECOND, deadline % CLOCK_SECOND * 1000000};
     LOCKED(&server->lock);
     server->stopping = true;
     TAILQ_FOREACH (client, &server->clients, link)
         if (client->state == CLIENT_WAITING)
             client_drop(client);
     while (server->client_count > 0 && clock_now() < deadline)
-        pthread_cond_clockwait(&server->client_left, &server->lock, CLOCK_MONOTONIC, &until);
+        thread_wait(&server->client_left, &server->lock, deadline);
     TAILQ_FOREACH (client, &server->clients, link)
         client_drop(client);
     while (server->client_count > 0)

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -8,6 +9,7 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/socket.h"
+#include "base/thread.h"
 
 #define OPEN_PAIR(a, b) \
     int pair[2]; \
@@ -114,6 +116,23 @@ static void last_words_arrive_from_a_peer_that_left_messages_unread(void **state
     assert_int_equal(errno, ECONNRESET);
 }
 
+static void note_mask(void *mask)
+{
+    pthread_sigmask(SIG_BLOCK, NULL, mask);
+}
+
+static void a_thread_takes_no_signal_but_those_that_it_causes(void **state)
+{
+    (void)state;
+    sigset_t mask;
+    struct error err;
+    struct thread_group group = THREAD_GROUP_INIT;
+    assert_true(thread_start(&group, note_mask, &mask, &err));
+    thread_group_wait(&group);
+    assert_true(sigismember(&mask, SIGTERM) && sigismember(&mask, SIGWINCH));
+    assert_false(sigismember(&mask, SIGSEGV) || sigismember(&mask, SIGTTIN));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -123,6 +142,7 @@ int main(void)
         cmocka_unit_test(a_message_carries_descriptors_that_close_on_exec),
         cmocka_unit_test(a_message_that_is_too_long_leaks_no_descriptor),
         cmocka_unit_test(last_words_arrive_from_a_peer_that_left_messages_unread),
+        cmocka_unit_test(a_thread_takes_no_signal_but_those_that_it_causes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
