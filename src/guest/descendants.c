@@ -4,9 +4,11 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 #include "base/io.h"
+#include "base/text.h"
 
 #define OWN_CHILDREN "/proc/thread-self/children"
 #define MAX_LIST (64 * MIB)
@@ -76,6 +78,31 @@ size_t descendants_count_threads(pid_t pid)
     while (generation.length > 0)
         threads += descend(&generation);
     return threads;
+}
+
+static bool is_busy(pid_t pid)
+{
+    char path[32];
+    struct error ignored;
+    AUTO_BUFFER status = {0};
+    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+    /* The state follows the name, which is in brackets and may hold any. */
+    const char *name_end =
+        io_read_file(AT_FDCWD, path, 4 * KIB, &status, &ignored) ? strrchr(buffer_text(&status), ')') : NULL;
+    return name_end && (text_starts_with(name_end, ") R") || text_starts_with(name_end, ") D"));
+}
+
+bool descendants_are_busy(void)
+{
+    AUTO_BUFFER generation = {0};
+    append_list(&generation, AT_FDCWD, OWN_CHILDREN);
+    for (; generation.length > 0; descend(&generation)) {
+        size_t offset = 0;
+        for (pid_t pid; (pid = next_pid(&generation, &offset)) > 0;)
+            if (is_busy(pid))
+                return true;
+    }
+    return false;
 }
 
 /* Goes down a generation at a time, and kills all of one before the slower reading of the next, so that a

@@ -11,5 +11,7 @@ MUST_USE bool descendants_adopt(struct failure *failure);
 void descendants_kill(void);
 /* Whether a child of the caller is in this process group. */
 bool descendants_include_group(pid_t group);
+/* Whether a descendant of the caller is running, or waiting for a CPU or a disk. */
+bool descendants_are_busy(void);
 /* How many places in the process table the descendants of any process take, roughly. */
 size_t descendants_count_threads(pid_t pid);

@@ -106,17 +106,29 @@ static bool read_gauge(const char *file, const char *key, uint64_t *value)
     return !*key || text_find_number(buffer_text(&text), key, value);
 }
 
+/* A file system that can take no more files is full too. */
+static bool read_free_bytes(const char *path, uint64_t *value)
+{
+    struct statvfs room;
+    if (statvfs(path, &room) < 0)
+        return false;
+    *value = room.f_favail > 0 ? room.f_bavail * room.f_frsize : 0;
+    return true;
+}
+
+static bool read_counters(struct machine_gauges *gauges)
+{
+    return read_gauge("pids.current", "", &gauges->processes)
+           && read_gauge("pids.events", "max", &gauges->refused_forks)
+           && read_gauge("memory.events", "oom_kill", &gauges->memory_kills);
+}
+
 static bool serve_gauges(struct channel *channel, struct failure *failure)
 {
     struct machine_gauges gauges = {0};
-    struct statvfs disk;
-    if (boot_cgroup() < 0)
-        return failure_set(failure, ENOTSUP, "the host measures this sandbox");
-    if (!read_gauge("pids.current", "", &gauges.processes)
-        || !read_gauge("pids.events", "max", &gauges.refused_forks)
-        || !read_gauge("memory.events", "oom_kill", &gauges.memory_kills) || statvfs("/", &disk) < 0)
+    if ((boot_cgroup() >= 0 && !read_counters(&gauges)) || !read_free_bytes("/", &gauges.disk_free_bytes)
+        || !read_free_bytes(MACHINE_SHARED_MEMORY, &gauges.shared_free_bytes))
         return failure_errno(failure, "measuring the sandbox");
-    gauges.disk_free_bytes = disk.f_favail > 0 ? disk.f_bavail * disk.f_frsize : 0;
     AUTO_BUFFER payload = {0};
     machine_put_gauges(&payload, &gauges);
     channel_put(channel, MESSAGE_DATA, buffer_bytes(&payload));

@@ -270,7 +270,7 @@ static bool forward(struct router *router, struct stream *stream)
     } else if (registry_serves(stream->request) && stream->request != REQUEST_RUN) {
         put_failure(router, stream->id, ESRCH, "the command");
     } else {
-        put_failure(router, stream->id, EIO, "the process that served the request was killed");
+        put_failure(router, stream->id, EOWNERDEAD, "");
     }
     stream_forget(stream);
     return false;

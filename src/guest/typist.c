@@ -6,11 +6,14 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "guest/descendants.h"
 
 #define LOOK_EVERY_MS 50
 /* A program that waits in poll cannot be seen, so now and then the character is offered for a moment. */
 #define OFFER_EVERY_MS 500
 #define OFFER_FOR_MS 5
+/* A program that is starting up may be about to change the mode, so an offer waits this long for calm. */
+#define AWAIT_CALM_MS (4 * CLOCK_SECOND)
 
 struct typist typist_idle(void)
 {
@@ -43,6 +46,12 @@ static void withdraw_offer(const struct typist *typist)
         (void)!read(typist->probe, &none, 1);
 }
 
+static bool is_offer_due(const struct typist *typist)
+{
+    int64_t overdue = clock_now() - typist->offer_at;
+    return overdue >= AWAIT_CALM_MS || (overdue >= 0 && !descendants_are_busy());
+}
+
 void typist_advance(struct typist *typist)
 {
     if (clock_now() < typist->due_at)
@@ -51,7 +60,7 @@ void typist_advance(struct typist *typist)
     if (has_input && typist->offered)
         withdraw_offer(typist);
     struct termios settings;
-    typist->offered = !has_input && (has_reader(typist) || clock_now() >= typist->offer_at)
+    typist->offered = !has_input && (has_reader(typist) || is_offer_due(typist))
                       && tcgetattr(typist->probe, &settings) == 0
                       && write(typist->keyboard, &settings.c_cc[VEOF], 1) == 1;
     if (typist->offered)

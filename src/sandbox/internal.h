@@ -65,6 +65,8 @@ struct door *sandbox_door(struct sandbox *sandbox, struct error *err);
 /* Gives a restored machine its own clock, entropy and name. Call it after the greeting, while no thread
  * serves the door. */
 MUST_USE bool machine_refresh(struct sandbox *sandbox, struct error *err);
+/* False if the guest does not answer promptly. */
+MUST_USE bool machine_ask_gauges(struct sandbox *sandbox, struct machine_gauges *gauges);
 /* Fills in the figures of a usage with `ask_guest`. */
 void machine_complete_usage(struct sandbox *sandbox, struct launch_usage *usage);
 

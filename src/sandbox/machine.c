@@ -34,7 +34,7 @@ bool machine_refresh(struct sandbox *sandbox, struct error *err)
     return error_wrap(err, "Giving the sandbox its clock, entropy and name");
 }
 
-static bool ask_gauges(struct sandbox *sandbox, struct machine_gauges *gauges)
+bool machine_ask_gauges(struct sandbox *sandbox, struct machine_gauges *gauges)
 {
     struct error err;
     struct frame message;
@@ -47,7 +47,7 @@ static bool ask_gauges(struct sandbox *sandbox, struct machine_gauges *gauges)
 void machine_complete_usage(struct sandbox *sandbox, struct launch_usage *usage)
 {
     struct machine_gauges gauges;
-    bool answered = ask_gauges(sandbox, &gauges);
+    bool answered = machine_ask_gauges(sandbox, &gauges);
     LOCKED(&sandbox->lock);
     if (answered)
         sandbox->gauges = gauges;

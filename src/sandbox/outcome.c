@@ -1,13 +1,14 @@
 #include "sandbox/outcome.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "wire/machine.h"
 
 #define KEPT_OUTPUT (8 * KIB)
-#define FULL_DISK_BYTES MIB
 
 /* What Python, Node, Bun and the shells print. The one nearest the end of the output wins, because a
  * traceback's last error is the one that ended the program. */
@@ -60,6 +61,22 @@ static const char *read_signs(struct bytes output)
     return bytes_contain(output, "\n    at ") ? "exception" : NULL;
 }
 
+static bool mentions(const struct evidence *evidence, const char *text)
+{
+    return bytes_contain(buffer_bytes(&evidence->last_output[1]), text);
+}
+
+static bool has_complained(const struct evidence *evidence)
+{
+    return mentions(evidence, "o space left on device");
+}
+
+/* A write to a mapped file cannot fail in any other way than by SIGBUS. */
+bool evidence_suggests_no_room(const struct evidence *evidence)
+{
+    return has_complained(evidence) || evidence->exit.code == 128 + SIGBUS;
+}
+
 static const char *find_limit(const struct evidence *evidence)
 {
     const struct launch_usage *before = &evidence->before, *after = &evidence->after;
@@ -70,11 +87,15 @@ static const char *find_limit(const struct evidence *evidence)
     if (after->refused_forks > before->refused_forks)
         return "processes";
 
-    /* Many programs remove what they wrote before they give up, so the disk need not be full any more. */
-    bool full = after->disk_free_bytes < FULL_DISK_BYTES;
-    bool complained = bytes_contain(buffer_bytes(&evidence->last_output[1]), "o space left on device");
-    if (complained ? full || evidence->exit.code != 0 : full && before->disk_free_bytes >= FULL_DISK_BYTES)
+    /* Many programs remove what they wrote before they give up, so neither need be full any more. */
+    bool full = after->disk_free_bytes < OUTCOME_FULL_BYTES;
+    bool failed = evidence->exit.code != 0;
+    if (full && (has_complained(evidence) || before->disk_free_bytes >= OUTCOME_FULL_BYTES))
         return "disk";
+    if (evidence->shared_memory_full)
+        return "shared_memory";
+    if (failed && has_complained(evidence))
+        return mentions(evidence, MACHINE_SHARED_MEMORY "/") ? "shared_memory" : "disk";
     return "";
 }
 
@@ -115,6 +136,9 @@ void outcome_explain_limit(const struct command_ending *ending, const struct san
     else if (text_equal(ending->limit, "processes"))
         buffer_put_format(out, "The sandbox reached its limit of %u processes and threads (max_processes).",
                           sandbox->max_processes);
+    else if (text_equal(ending->limit, "shared_memory"))
+        buffer_put_format(out, MACHINE_SHARED_MEMORY " reached its limit of %u MiB (half of memory_mib).",
+                          sandbox->memory_mib / 2);
     else if (text_equal(ending->limit, "disk"))
         buffer_put_format(out, "The sandbox's disk reached its limit of %u MiB (disk_mib).",
                           sandbox->disk_mib);

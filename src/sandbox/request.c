@@ -37,6 +37,8 @@ static const struct {
     {EFBIG, ERROR_TOO_LARGE, NULL, ""},
     {E2BIG, ERROR_TOO_LARGE, NULL, ""},
     {EIO, ERROR_SANDBOX_FAULT, NULL, "Check that the host's disk is not full."},
+    {EOWNERDEAD, ERROR_SANDBOX_FAULT, "The process that served the request was killed inside the sandbox",
+     "A command of root's may have killed it, or the sandbox ran out of memory. Try again."},
     {EPROTO, ERROR_SANDBOX_FAULT, NULL, ""},
     {ENOSYS, ERROR_CONFLICT, "The sandbox was made by a release that cannot do this", "Create a new one."},
 };
@@ -55,6 +57,10 @@ static bool take_error(struct bytes payload, struct error *err)
             cause = guest_errors[i].cause ?: cause;
             hint = guest_errors[i].hint;
         }
+    }
+    if (error.number == ENOSPC && text_starts_with(error.text, MACHINE_SHARED_MEMORY "/")) {
+        cause = "The sandbox's " MACHINE_SHARED_MEMORY " is full";
+        hint = "It holds half of memory_mib. Remove some files, or raise that.";
     }
     AUTO_BUFFER subject = {0};
     text_put_printable(&subject, bytes_of_text(error.text));
@@ -86,8 +92,7 @@ bool request_next(struct door_stream *stream, struct frame *message, const struc
         return false;
     if (message->type == FRAME_CLOSE) {
         error_fill(err, ERROR_SANDBOX_FAULT, "The sandbox dropped the request");
-        return error_hint(err,
-                          "The process that served it was killed, perhaps for lack of memory. Try again.");
+        return error_hint(err, "Try again.");
     }
     return message->type != MESSAGE_ERROR || take_error(message->payload, err);
 }

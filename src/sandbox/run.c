@@ -152,6 +152,10 @@ struct command_ending run_settle(struct run *run)
     struct error ignored;
     if (!sandbox_usage(run->sandbox, &run->evidence.after, &ignored))
         run->evidence.after = run->evidence.before;
+    struct machine_gauges gauges;
+    run->evidence.shared_memory_full = evidence_suggests_no_room(&run->evidence)
+                                       && machine_ask_gauges(run->sandbox, &gauges)
+                                       && gauges.shared_free_bytes < OUTCOME_FULL_BYTES;
     run->evidence.exit.duration_ms = MIN(run->evidence.exit.duration_ms, (uint64_t)clock_wall());
     struct command_ending ending = outcome_judge(&run->evidence);
     record_ending(run, &ending);

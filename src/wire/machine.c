@@ -30,6 +30,7 @@ void machine_put_gauges(struct buffer *out, const struct machine_gauges *gauges)
     buffer_put_u64(out, gauges->memory_kills);
     buffer_put_u64(out, gauges->refused_forks);
     buffer_put_u64(out, gauges->disk_free_bytes);
+    buffer_put_u64(out, gauges->shared_free_bytes);
 }
 
 bool machine_get_gauges(struct bytes payload, struct machine_gauges *gauges)
@@ -39,6 +40,7 @@ bool machine_get_gauges(struct bytes payload, struct machine_gauges *gauges)
     got.memory_kills = reader_u64(&reader);
     got.refused_forks = reader_u64(&reader);
     got.disk_free_bytes = reader_u64(&reader);
+    got.shared_free_bytes = reader_u64(&reader);
     if (reader.failed
         || (got.processes | got.memory_kills | got.refused_forks | got.disk_free_bytes) > INT64_MAX)
         return false;

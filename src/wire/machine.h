@@ -5,6 +5,7 @@
 
 #define MACHINE_ENTROPY_SIZE 32
 #define MACHINE_MAX_NAME 64
+#define MACHINE_SHARED_MEMORY "/dev/shm"
 
 struct machine_refresh {
     const char *name;
@@ -13,12 +14,14 @@ struct machine_refresh {
     uint8_t entropy[MACHINE_ENTROPY_SIZE];
 };
 
-/* What only a guest with its own kernel can count. They explain a command's failure, and limit nothing. */
+/* What only the guest can count. They explain a command's failure, and limit nothing. The first three are 0
+ * where the host counts them. */
 struct machine_gauges {
     uint64_t processes;
     uint64_t memory_kills;
     uint64_t refused_forks;
     uint64_t disk_free_bytes;
+    uint64_t shared_free_bytes; /* in MACHINE_SHARED_MEMORY */
 };
 
 void machine_put_refresh(struct buffer *out, const struct machine_refresh *refresh);

@@ -52,8 +52,7 @@ enum message_type {
     /* The first request to a machine that was restored. Guest: DONE, once it has the clock, the entropy, the
      * name and the limit. One that shares the host's kernel only writes the name to its files. */
     REQUEST_REFRESH = 88,
-    /* No payload. Guest: DATA holding a struct machine_gauges, DONE; ENOTSUP if it shares the host's kernel.
-     */
+    /* No payload. Guest: DATA holding a struct machine_gauges, DONE. */
     REQUEST_GAUGES = 89,
 
     /* Requests with a struct file_request. */

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from sandpen import ResourceLimitError
 from support import host
 from support.server import wait_until
 
@@ -60,8 +61,21 @@ def test_many_small_processes_are_killed_before_the_sandbox_is(new_sandbox):
 def test_a_full_dev_shm_leaves_room_to_work(new_sandbox, fill):
     assert new_sandbox(memory_mib=512).exec(fill, cwd="/dev/shm").exit_code == 0
     sbx = new_sandbox(memory_mib=64)
-    assert "No space left" in sbx.exec(fill, cwd="/dev/shm").stderr
+    result = sbx.exec(fill, cwd="/dev/shm")
+    assert "No space left" in result.stderr
+    assert (result.outcome, result.limit) == ("resource_kill", "shared_memory")
+    assert "32 MiB (half of memory_mib)" in result.limit_message
+    with pytest.raises(ResourceLimitError, match="/dev/shm is full"):
+        sbx.files.write("/dev/shm/more", bytes(MIB))
     assert_usable(sbx)
+
+
+def test_a_mapping_that_outgrows_dev_shm_names_that_limit(new_sandbox):
+    fill = "import mmap; m = mmap.mmap(0, 0); [m.write(bytes(4096)) for _ in range(12800)]"
+    script = f"truncate -s 50M /dev/shm/big; python3 -c '{fill}' <>/dev/shm/big"
+    assert new_sandbox(memory_mib=512).exec(script).outcome == "ok"
+    result = new_sandbox(memory_mib=64).exec(script)
+    assert (result.exit_code, result.limit) == (135, "shared_memory")
 
 
 def test_files_larger_than_memory_can_be_written(new_sandbox):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sandpen import InvalidRequestError, NotFoundError, PermissionDeniedError
+from sandpen import InvalidRequestError, NotFoundError, PermissionDeniedError, SandboxFaultError
 from support.server import wait_until
 
 
@@ -128,6 +128,13 @@ def test_killing_everything_leaves_the_sandbox_usable(sbx):
     sleeper = sbx.spawn(["sleep", "60"])
     assert sbx.exec("kill -KILL -1; echo survived").stdout == "survived\n"
     assert sleeper.wait().exit_code == 137
+
+
+def test_a_killed_supervisor_is_named_and_the_host_is_not_blamed(sbx):
+    with pytest.raises(SandboxFaultError, match="killed inside the sandbox") as raised:
+        sbx.exec("kill -KILL $PPID", user="root")
+    assert "disk" not in raised.value.hint
+    assert sbx.exec("echo fine").stdout == "fine\n"
 
 
 @pytest.mark.parametrize("streamed", [False, True])
@@ -315,3 +322,13 @@ def test_a_terminals_input_ends_for_every_reader(sbx, script, stdin):
 )
 def test_an_interactive_program_with_no_input_ends(sbx, script):
     assert sbx.exec(script, pty=True, timeout_seconds=20).exit_code == 0
+
+
+def test_nothing_is_typed_at_a_program_that_is_still_starting(sbx):
+    """An end-of-file character would turn into a NUL when the program made its terminal raw."""
+    script = """import select, time
+until, typed = time.monotonic() + 1.2, False
+while time.monotonic() < until:
+    typed |= bool(select.select([0], [], [], 0)[0])
+print(typed)"""
+    assert sbx.exec(["python3", "-c", script], pty=True).stdout.strip() == "False"

@@ -53,6 +53,7 @@ static void limits_are_named_only_when_they_were_hit_during_the_command(void **s
         {1, roomy, full, "", "resource_kill", "disk"},
         {1, full, full, "", "failed", ""},
         {1, roomy, roomy, "OSError: No space left on device", "resource_kill", "disk"},
+        {1, roomy, roomy, "No space left on device: '/dev/shm/a'", "resource_kill", "shared_memory"},
         {0, roomy, roomy, "No space left on device", "ok", ""},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
