@@ -6,12 +6,17 @@ import signal
 import sys
 from pathlib import Path
 
-from . import latency, memory, microvm, report
+from . import cells, latency, memory, microvm, report
 from .server import running_server
 from .shared import BenchError, Figure, Settings
 
 # Memory goes first: the kernel frees the remains of other benchmarks late, which would flatter it.
-BENCHMARKS = {"memory": memory.measure, "latency": latency.measure, "microvm": microvm.measure}
+BENCHMARKS = {
+    "memory": memory.measure,
+    "latency": latency.measure,
+    "cells": cells.measure,
+    "microvm": microvm.measure,
+}
 
 
 def count(text: str) -> int:

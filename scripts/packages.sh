@@ -56,5 +56,5 @@ need_peers() {
     for peer in bwrap:bubblewrap runc:runc runsc:runsc podman:podman python3:python3; do
         PATH=$PATH:/usr/sbin command -v "${peer%:*}" >/dev/null || missing+=("${peer#*:}")
     done
-    need_packages "${missing[@]}"
+    need_packages "${missing[@]}" python3-ipykernel python3-jupyter-client
 }

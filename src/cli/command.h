@@ -57,6 +57,8 @@ struct cli_command {
     bool (*run)(struct cli_call *call, struct error *err);
 };
 
+extern const struct cli_command cli_cell;
+extern const struct cli_command cli_context;
 extern const struct cli_command cli_copy;
 extern const struct cli_command cli_create;
 extern const struct cli_command cli_doctor;

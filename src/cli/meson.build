@@ -5,6 +5,7 @@ cli_needs = [server, dependency('libcurl')]
 cli_sources = files(
   'client.c',
   'command.c',
+  'command_cell.c',
   'command_copy.c',
   'command_doctor.c',
   'command_exec.c',

@@ -125,7 +125,7 @@ def test_an_interrupted_await_does_not_go_on_later(run):
 
 def test_a_timeout_spares_what_earlier_cells_started(run):
     run("import subprocess, time; server = subprocess.Popen(['sleep', '88'])")
-    assert run("mine = subprocess.Popen(['sleep', '99']); time.sleep(600)", timeout_seconds=0.5)
+    run("mine = subprocess.Popen(['sleep', '99']); time.sleep(600)", timeout_seconds=0.5)
     assert run("(mine.wait(), server.poll())").text == "(-2, None)"
 
 
@@ -199,7 +199,7 @@ def test_a_restart_ends_the_running_cell(shared_notebook):
     assert (busy.result().outcome, busy.result().state_lost) == ("failed", True)
 
 
-def test_a_cell_that_kills_every_python_process_is_a_crash_like_another(run):
+def test_a_cell_that_kills_its_hub_is_a_crash_like_another(run):
     cell = run("import os, time; os.kill(os.getppid(), 9); time.sleep(600)")
     assert (cell.outcome, cell.state_lost, cell.error.name) == ("failed", True, "InterpreterDied")
     assert run("6 * 7").text == "42"

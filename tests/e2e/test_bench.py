@@ -18,9 +18,11 @@ def test_every_benchmark_gives_a_figure_or_a_reason(programs, client):
         0.15,
         0.2,
         0.75,
+        1,
+        1,
         3,
         60,
     ]
     assert all(each["value"] or each["note"] for each in figures)
     timed = [each for each in figures if (each["subject"], each["unit"]) == ("Sandpen", "ms")]
-    assert [0 < each["p10"] <= each["value"] <= each["p90"] for each in timed] == [True] * 3
+    assert [0 < each["p10"] <= each["value"] <= each["p90"] for each in timed] == [True] * 5

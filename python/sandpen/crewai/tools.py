@@ -137,15 +137,32 @@ class SandboxListFilesTool(SandboxTool):
         return self._toolbox.list_files(path, depth)
 
 
+class SandboxRunPythonTool(SandboxTool):
+    """Runs a notebook cell."""
+
+    _action: ClassVar[str] = "run_python"
+    name: str = "sandbox_run_python"
+
+    def _run(self, code: str, timeout_seconds: int | None = None) -> str:
+        return self._toolbox.run_python(code, timeout_seconds)
+
+
 def crew_tools(
     sandbox: Sandbox | str | None = None,
     *,
     prefix: str = "sandbox",
+    python: bool = False,
     download_to: str | os.PathLike[str] | None = None,
 ) -> list[BaseTool]:
     """One of each tool, for `Agent(tools=...)`. The options are those of `sandbox_tools`."""
     check_prefix(prefix)
-    kinds = (SandboxExecTool, SandboxReadFileTool, SandboxWriteFileTool, SandboxListFilesTool)
+    kinds: list[type[SandboxTool]] = [
+        SandboxExecTool,
+        SandboxReadFileTool,
+        SandboxWriteFileTool,
+        SandboxListFilesTool,
+        *([SandboxRunPythonTool] if python else []),
+    ]
     folder = None if download_to is None else Path(download_to)
     return [
         kind(sandbox=sandbox, name=f"{prefix}_{kind._action}", download_to=folder) for kind in kinds

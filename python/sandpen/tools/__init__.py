@@ -15,11 +15,17 @@ _NO_ORDER = "Calls sent together may run in any order."
 
 
 def sandbox_tools(
-    sbx: Sandbox, *, prefix: str = "sandbox", download_to: str | os.PathLike[str] | None = None
+    sbx: Sandbox,
+    *,
+    prefix: str = "sandbox",
+    python: bool = False,
+    download_to: str | os.PathLike[str] | None = None,
 ) -> list[Callable[..., str]]:
     """`PREFIX_exec`, `PREFIX_read_file`, `PREFIX_write_file` and `PREFIX_list_files`.
 
-    They return bounded text and never raise. The four take turns, so give each agent a set of its
+    `python=True` adds `PREFIX_run_python`, which keeps its variables and saves charts as files.
+
+    They return bounded text and never raise. The tools take turns, so give each agent a set of its
     own, also when the agents share a sandbox. With `download_to`, what the agent saves in
     /workspace/outputs is copied to `outputs` in that folder.
     """
@@ -31,6 +37,7 @@ def sandbox_tools(
         toolbox.read_file,
         toolbox.write_file,
         toolbox.list_files,
+        *([toolbox.run_python] if python else []),
     ]
     return [_function(method, prefix, toolbox.describe(method, _NO_ORDER)) for method in methods]
 

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 
 from sandpen.errors import NotFoundError, SandboxStoppedError, SandpenError, UnreachableError
 from sandpen.sandbox import Sandbox
-from sandpen.tools import _wording
+from sandpen.tools import _cells, _wording
 from sandpen.tools._outputs import Outputs
 
 _DEFAULT_SECONDS = 300
@@ -135,10 +135,32 @@ class Toolbox:
 
         return self._attempt(list_folder)
 
+    def run_python(self, code: str, timeout_seconds: int | None = None) -> str:
+        """Run Python as a notebook cell in an isolated Linux sandbox, and get its output.
+
+        Variables and imports last between calls, and the value of the last expression is shown.
+        Each matplotlib figure is saved as a PNG file, whose path you are told. Install a package
+        with %pip install NAME. The working folder is /workspace. Long output loses its middle.
+
+        Args:
+            code: The Python code. It gets no input.
+            timeout_seconds: When to interrupt the code, at most 3600. Null means 300.
+        """
+
+        def run(sandbox: Sandbox) -> str:
+            cell = sandbox.interpreter.run(
+                code,
+                timeout_seconds=_within(timeout_seconds, _DEFAULT_SECONDS, _LONGEST_SECONDS),
+                max_output_bytes=_wording.STREAM_BYTES,
+            )
+            return _cells.report(sandbox, cell) + self._collect(sandbox)
+
+        return self._attempt(run)
+
     def describe(self, method: Callable[..., str], *notices: str) -> str:
         """What to tell the model about one of the tools above."""
         summary, _, rest = (inspect.getdoc(method) or "").partition("\n")
-        if self._outputs and method in (self.exec, self.write_file):
+        if self._outputs and method in (self.exec, self.write_file, self.run_python):
             notices += (Outputs.NOTICE,)
         return f"{' '.join([summary, *notices])}\n{rest}"
 

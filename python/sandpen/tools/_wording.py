@@ -39,13 +39,18 @@ def command(result: ExecResult, timeout_seconds: int) -> str:
         )
     elif result.limit_message:
         lines.append(result.limit_message)
-    for name, output in (("stdout", result.stdout), ("stderr", result.stderr)):
-        if output:
-            plain = re.sub(r"\r+\n?", "\n", _TERMINAL_CODE.sub("", output))
-            lines += [f"{name}:", plain.removesuffix("\n")]
-    if not result.stdout and not result.stderr:
-        lines.append("(no output)")
-    return "\n".join(lines)
+    return "\n".join(lines + (streams(result.stdout, result.stderr) or ["(no output)"]))
+
+
+def streams(stdout: str, stderr: str) -> list[str]:
+    """Each stream that is not empty, under its name."""
+    named = (("stdout", stdout), ("stderr", stderr))
+    return [f"{name}:\n{plain(output)}" for name, output in named if output]
+
+
+def plain(output: str) -> str:
+    """Without colours, redrawn lines or a last line end."""
+    return re.sub(r"\r+\n?", "\n", _TERMINAL_CODE.sub("", output)).removesuffix("\n")
 
 
 def file(start: bytes) -> str:

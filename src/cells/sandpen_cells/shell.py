@@ -62,6 +62,7 @@ class _Awaiter:
 
     def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
+        self.interrupted = False
 
     def __call__(self, cell: Coroutine[Any, Any, object]) -> object:
         if self._loop is None or self._loop.is_closed():
@@ -73,6 +74,7 @@ class _Awaiter:
                 return self._loop.run_until_complete(task)
             except KeyboardInterrupt:
                 # Left as it is, the cell would go on during the next one that awaits.
+                self.interrupted = True
                 if not task.cancel():
                     raise
 
@@ -100,6 +102,7 @@ def describe(error: BaseException) -> tuple[str, str, str]:
 
 class Shell(InteractiveShell):
     reporter: Reporter
+    awaiter: _Awaiter
     shown: list[BaseException]
 
     @classmethod
@@ -118,7 +121,7 @@ class Shell(InteractiveShell):
         )
         shell.reporter = reporter
         shell.shown = []
-        shell.loop_runner = _Awaiter()
+        shell.loop_runner = shell.awaiter = _Awaiter()
         # IPython's own goes on to advise a restart, which is not needed here.
         shell.register_magic_function(shell.pip, "line", "pip")
         warnings.filterwarnings("ignore", "To exit: use")
@@ -127,10 +130,13 @@ class Shell(InteractiveShell):
     def execute(self, code: str, count: int) -> list[BaseException]:
         """Runs a cell. Gives the errors that it ran into, with the one that ended it first."""
         self.shown = []
+        self.awaiter.interrupted = False
         self.execution_count = count
         result = self.run_cell(code.removeprefix("\ufeff"), store_history=True)
         # IPython 9 keeps a copy of all output.
         getattr(self.history_manager, "outputs", {}).clear()
+        if self.awaiter.interrupted and isinstance(result.error_in_exec, asyncio.CancelledError):
+            return [KeyboardInterrupt().with_traceback(result.error_in_exec.__traceback__)]
         raised = (result.error_before_exec, result.error_in_exec)
         errors = {id(each): each for each in (*raised, *self.shown) if each is not None}
         self.shown = []
