@@ -51,6 +51,7 @@ def _frame(stream: int, kind: int, payload: bytes = b"") -> bytes:
 
 
 def _await(qemu: "subprocess.Popen[bytes]", text: bytes) -> None:
+    assert qemu.stdout
     received = b""
     while text not in received:
         ready = select.select([qemu.stdout], [], [], PATIENCE_SECONDS)[0]

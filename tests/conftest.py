@@ -42,6 +42,27 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_kinds") and ISOLATION == "container":
+        metafunc.parametrize("kind", ["container", "microvm"])
+
+
+@pytest.fixture
+def kind():
+    return ISOLATION
+
+
+@pytest.fixture(autouse=True)
+def isolation(kind, monkeypatch):
+    """The kind that this test's sandboxes get."""
+    if kind == "microvm":
+        if not os.path.exists("/usr/bin/qemu-system-x86_64"):
+            pytest.skip("microVMs need qemu-system-x86")
+        monkeypatch.setenv("SANDPEN_EMULATE", "1")
+    monkeypatch.setenv("SANDPEN_ISOLATION", kind)
+    return kind
+
+
 @pytest.fixture(scope="session")
 def programs():
     """The folder of the programs under test."""
@@ -55,7 +76,7 @@ def programs():
 @pytest.fixture(scope="session")
 def server(programs):
     """The server that most tests share."""
-    with closing(Server()) as shared:
+    with closing(Server("--emulate")) as shared:
         yield shared.start()
 
 

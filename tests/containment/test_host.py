@@ -62,6 +62,7 @@ def test_leaving_a_chroot_leads_no_further_than_the_sandbox(sbx, decoy_file, tok
     assert "FileNotFoundError" in result.stderr
 
 
+@pytest.mark.both_kinds
 def test_writes_reach_neither_the_host_nor_the_image_nor_a_neighbour(
     new_sandbox, decoy_file, token
 ):
@@ -120,6 +121,7 @@ def test_a_host_socket_cannot_be_reached(sbx, tmp_path_factory, token, kind):
     assert "ConnectionRefusedError" in result.stderr or "FileNotFoundError" in result.stderr
 
 
+@pytest.mark.both_kinds
 def test_the_only_network_interface_is_loopback(sbx):
     probe = "import socket; print(*(name for _, name in socket.if_nameindex()))"
     assert sbx.exec(["python3", "-c", probe]).stdout == "lo\n"

@@ -15,6 +15,7 @@ def is_running(sbx, name):
     return sbx.exec(["pgrep", "-x", name]).exit_code == 0
 
 
+@pytest.mark.both_kinds
 def test_a_result_has_both_outputs_and_the_exit_code(sbx):
     result = sbx.exec("echo out; echo err >&2; exit 3")
     assert (result.stdout, result.stderr, result.exit_code) == ("out\n", "err\n", 3)
@@ -73,6 +74,7 @@ def test_orphans_are_reaped(sbx):
     wait_until(lambda: sbx.exec("exec ps -e -o pid=").stdout.count("\n") == 3, "only ps is left")
 
 
+@pytest.mark.both_kinds
 def test_a_timeout_keeps_the_output_and_ends_a_detached_child(sbx):
     script = "echo begun; setsid sh -c 'sleep 3; touch late' & sleep 60"
     result = sbx.exec(script, timeout_seconds=1)
@@ -199,6 +201,7 @@ def test_stdin_is_at_its_end_unless_supplied(sbx):
 
 
 @pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.both_kinds
 def test_large_binary_stdin_flows_while_output_does(sbx, streamed):
     data = os.urandom(6 << 20)
     stdin = iter([data[:1], data[1:]]) if streamed else data
@@ -224,6 +227,7 @@ def test_commands_run_side_by_side(sbx):
         assert list(pool.map(run, range(8))) == [f"{n}\n" for n in range(8)]
 
 
+@pytest.mark.both_kinds
 def test_users(sbx):
     probe = "echo $(id -ru) $(id -u) $(id -G) $USER $HOME"
     assert sbx.exec(probe).stdout == "1000 1000 1000 user /home/user\n"
@@ -271,6 +275,7 @@ def test_the_working_folder(sbx):
         sbx.exec("true", cwd="/root")
 
 
+@pytest.mark.both_kinds
 def test_a_command_starts_as_from_a_login(sbx):
     status = sbx.exec(["grep", "-E", "^(Sig(Blk|Ign)|CapEff|Umask)", "/proc/self/status"]).stdout
     assert status.split()[1::2] == ["0022", *["0" * 16] * 3]
@@ -295,6 +300,7 @@ def test_what_enforces_a_timeout_outranks_the_command(sbx):
     assert sbx.exec("ps -o nice= -p $PPID; nice").stdout.split() == ["-20", "0"]
 
 
+@pytest.mark.both_kinds
 def test_a_terminal(sbx):
     script = "tty; stty size; echo $TERM; echo err >&2; echo direct >/dev/tty; stat -c %U $(tty)"
     result = sbx.exec(script, pty=(30, 100))

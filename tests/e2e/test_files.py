@@ -250,6 +250,7 @@ def test_a_rename_replaces_a_file(sbx):
     assert (paths(sbx.files.list()), sbx.files.read("b")) == (["b"], b"new")
 
 
+@pytest.mark.both_kinds
 def test_a_folder_of_the_image_can_be_renamed(sbx):
     before = [entry.name for entry in sbx.files.list("/usr/share/doc")]
     sbx.files.rename("/usr/share/doc", "/srv/doc", user="root")
@@ -276,6 +277,7 @@ def project(tmp_path):
     return root
 
 
+@pytest.mark.both_kinds
 def test_a_folder_goes_there_and_back(sbx, project, tmp_path):
     sent = sbx.files.upload(project, "deep/project")
     assert sbx.exec("find deep ! -user user").stdout == ""

@@ -178,6 +178,7 @@ def test_a_stopped_sandboxs_variables_leave_the_database(start_server):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
+@pytest.mark.both_kinds
 def test_sandboxes_and_their_processes_outlive_the_server(start_server, ending):
     server = start_server()
     with server.client() as client, ThreadPoolExecutor() as pool:

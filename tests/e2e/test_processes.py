@@ -117,6 +117,7 @@ def test_a_signal_goes_to_the_process_group(sbx):
     assert (process.wait().exit_code, "caught" in text_of(process)) == (143, True)
 
 
+@pytest.mark.both_kinds
 def test_a_kill_and_a_timeout_end_all_that_it_started(sbx):
     script = "sudo setsid sh -c 'echo ready; sleep 60' & sleep 60"
     process = sbx.spawn(script)

@@ -31,6 +31,7 @@ def drain(sbx, changes):
     return list(dict.fromkeys((each.kind, each.path.removeprefix("/workspace/")) for each in seen))
 
 
+@pytest.mark.both_kinds
 def test_changes_by_commands_and_by_the_sdk_arrive(sbx):
     with sbx.files.watch() as changes:
         sbx.files.write("a b\n", "new")

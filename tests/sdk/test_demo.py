@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 import script
 from scripted_model import ScriptedModel
 
@@ -11,8 +12,11 @@ from support.server import REPOSITORY
 DEMO = REPOSITORY / "examples/demo"
 
 
-def test_the_demo_repairs_the_test_and_shows_both_attempts_blocked(new_home):
-    finished = run_python(DEMO / "run.py", env=new_home().env)
+@pytest.mark.both_kinds
+def test_the_demo_repairs_the_test_and_shows_both_attempts_blocked(new_home, isolation):
+    env = {name: value for name, value in new_home().env.items() if name != "SANDPEN_EMULATE"}
+    finished = run_python(DEMO / "run.py", "--isolation", isolation, env=env)
+    assert f"({isolation})" in finished.stdout, finished.stderr
     assert finished.returncode == 0, finished.stdout + finished.stderr
     for expected in ("is a script", "1 failed, 2 passed", "Inspector: The tests pass: 3 passed"):
         assert expected in finished.stdout

@@ -9,7 +9,7 @@ from datetime import timedelta
 import pytest
 
 from sandpen import Client, InvalidRequestError, Sandbox, TimedOutError
-from support.server import wait_until
+from support.server import ISOLATION, wait_until
 
 
 def test_a_sandbox_is_found_by_name_and_label_and_stops_with_its_block(default_server):
@@ -18,7 +18,7 @@ def test_a_sandbox_is_found_by_name_and_label_and_stops_with_its_block(default_s
         assert Sandbox.connect("sdk-sync").exec("echo $A").stdout == "é\n"
         assert [each.id for each in Sandbox.list(labels=labels)] == [sbx.id]
         before = sbx.info()
-        assert (before.state, before.isolation, before.memory_mib) == ("running", "container", 4096)
+        assert (before.state, before.isolation, before.memory_mib) == ("running", ISOLATION, 4096)
         assert before.usage.processes >= 1
         assert sbx.extend(60).expires_at - before.expires_at == timedelta(seconds=60)
     assert (sbx.info().state, sbx.stop().stop_reason) == ("stopped", "requested")
@@ -27,7 +27,7 @@ def test_a_sandbox_is_found_by_name_and_label_and_stops_with_its_block(default_s
 
 def test_the_unix_socket_needs_no_key(server):
     with Client(server.socket_url) as client:
-        assert client.info().isolation == "container"
+        assert client.info().kinds[client.info().isolation].offered
         assert {"default", "minimal"} <= {image.name for image in client.images.list()}
 
 
