@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import cells, latency, memory, microvm, report
+from . import cells, latency, memory, microvm, previews, report
 from .server import running_server
 from .shared import BenchError, Figure, Settings
 
@@ -16,6 +16,7 @@ BENCHMARKS = {
     "latency": latency.measure,
     "cells": cells.measure,
     "microvm": microvm.measure,
+    "previews": previews.measure,
 }
 
 
