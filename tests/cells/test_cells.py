@@ -127,6 +127,8 @@ def test_shell_commands_and_magics(run):
     assert (cell.stdout, cell.stderr, cell.text) == ("hi\n", "oh\n", "3")
     assert run("lines = !seq 2\nlist(lines)").text == "['1', '2']"
     assert run("%%bash\necho $((6 * 7))").stdout == "42\n"
+    moved = run("%cd -q /tmp\n!pwd\n%cd -q /workspace")
+    assert (moved.stdout, moved.stderr) == ("/tmp\n", "")
     assert "Return the number of items" in run("len?").results[0].text
 
 

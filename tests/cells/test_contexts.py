@@ -176,6 +176,15 @@ def test_a_memory_kill_names_the_limit_and_spares_other_contexts(new_sandbox):
     assert cells.run("x", context="other").text == "7"
 
 
+def test_a_restart_clears_a_context_that_has_filled_the_process_table(new_sandbox):
+    sandbox = new_sandbox(image="default", max_processes=32)
+    code = "from subprocess import Popen\nfor _ in range(40): Popen(['sleep', '600'])"
+    cell = sandbox.interpreter.run(code)
+    assert (cell.outcome, cell.limit, cell.state_lost) == ("resource_kill", "processes", False)
+    sandbox.interpreter.restart()
+    assert not is_running(sandbox, "sleep 600")
+
+
 def test_cells_start_and_run_on_a_full_disk(new_sandbox):
     sandbox = new_sandbox(image="default", disk_mib=64)
     assert sandbox.exec("head -c 100M /dev/zero >big").limit == "disk"

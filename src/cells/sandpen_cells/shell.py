@@ -124,7 +124,8 @@ class Shell(InteractiveShell):
         shell.loop_runner = shell.awaiter = _Awaiter()
         # IPython's own goes on to advise a restart, which is not needed here.
         shell.register_magic_function(shell.pip, "line", "pip")
-        warnings.filterwarnings("ignore", "To exit: use")
+        for advice in ("To exit: use", "This is now an optional IPython functionality"):
+            warnings.filterwarnings("ignore", advice)
         return shell
 
     def execute(self, code: str, count: int) -> list[BaseException]:
