@@ -17,6 +17,7 @@ unit_tests = {
   'http_tree': http,
 }
 fuzzers = {
+  'cell_answer': server,
   'api_field': server,
   'sandbox_door': server,
   'cli_options': cli,
