@@ -70,16 +70,18 @@ executable(
   install: true,
   install_dir: programs_dir,
 )
-# Loaded into QEMU, so without the sanitizers.
-shared_module(
-  'sandpen-memory',
-  'src/launcher/microvm/preload.c',
-  name_prefix: '',
-  include_directories: includes,
-  dependencies: guest_flags,
-  install: true,
-  install_dir: programs_dir,
-)
+# Loaded into QEMU and CRIU, so without the sanitizers.
+foreach name, source : {'sandpen-memory': 'microvm/preload.c', 'sandpen-criu': 'container/owner.c'}
+  shared_module(
+    name,
+    'src/launcher' / source,
+    name_prefix: '',
+    include_directories: includes,
+    dependencies: guest_flags,
+    install: true,
+    install_dir: programs_dir,
+  )
+endforeach
 executable('sandpen', dependencies: cli, install: true, install_dir: programs_dir)
 executable(
   'sandpen-launcher',

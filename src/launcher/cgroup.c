@@ -19,13 +19,17 @@
 
 #define CPU_PERIOD_US ((uint64_t)100000)
 #define REMOVAL_PATIENCE_MS (10 * CLOCK_SECOND)
+#define FREEZE_PATIENCE_MS (60 * CLOCK_SECOND)
 
 enum controller {
     CPU,
     CPU_TIME,
     MEMORY,
     PIDS,
-    CONTROLLER_COUNT
+    CONTROLLER_COUNT,
+    /* No controller, but a part of every group of version 2. A host need not have it. */
+    FREEZER = CONTROLLER_COUNT,
+    HIERARCHY_COUNT
 };
 
 /* Tables with two columns are indexed by `unified`: version 1, then version 2. */
@@ -40,7 +44,7 @@ static struct hierarchy {
     char *root;
     char *parent;
     bool unified;
-} hierarchies[CONTROLLER_COUNT];
+} hierarchies[HIERARCHY_COUNT];
 
 struct path {
     char text[PATH_MAX];
@@ -57,6 +61,8 @@ static struct path path_of(enum controller controller, uint64_t id, const char *
 /* Controllers may share a hierarchy. This is true for one of each such set. */
 static bool leads_hierarchy(enum controller controller)
 {
+    if (!hierarchies[controller].root)
+        return false;
     for (enum controller other = 0; other < controller; other++)
         if (text_equal(hierarchies[other].root, hierarchies[controller].root))
             return false;
@@ -76,24 +82,33 @@ static bool lists(const char *folder, const char *file, const char *word)
     return false;
 }
 
+static bool offers(const struct mntent *entry, enum controller controller)
+{
+    if (text_equal(entry->mnt_type, "cgroup2"))
+        return controller == FREEZER
+               || lists(entry->mnt_dir, "cgroup.controllers", controller_names[controller][1]);
+    return controller != FREEZER && text_equal(entry->mnt_type, "cgroup")
+           && hasmntopt(entry, controller_names[controller][0]);
+}
+
 static bool find_hierarchy(enum controller controller, uint64_t home, struct error *err)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     if (!mounts)
         return error_errno(err, "opening /proc/self/mounts");
     struct hierarchy *found = &hierarchies[controller];
-    const char *const *names = controller_names[controller];
     for (const struct mntent *entry; !found->root && (entry = getmntent(mounts));) {
         found->unified = text_equal(entry->mnt_type, "cgroup2");
-        if (found->unified ? lists(entry->mnt_dir, "cgroup.controllers", names[1])
-                           : text_equal(entry->mnt_type, "cgroup") && hasmntopt(entry, names[0]))
+        if (offers(entry, controller))
             found->root = memory_format("%s", entry->mnt_dir);
     }
     endmntent(mounts);
+    if (!found->root && controller == FREEZER)
+        return true;
     if (!found->root) {
         error_fill(err, ERROR_ISOLATION_UNAVAILABLE,
                    "this host has no %s cgroup controller, so a sandbox's limits cannot be enforced",
-                   names[0]);
+                   controller_names[controller][0]);
         return error_hint(err,
                           "Mount it under /sys/fs/cgroup, and look for cgroup_disable in /proc/cmdline.");
     }
@@ -123,13 +138,14 @@ static void remove_group(const char *path)
 
 void cgroup_remove(uint64_t id)
 {
-    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
-        remove_group(path_of(controller, id, "").text);
+    for (enum controller controller = 0; controller < HIERARCHY_COUNT; controller++)
+        if (leads_hierarchy(controller))
+            remove_group(path_of(controller, id, "").text);
 }
 
 void cgroup_sweep(void)
 {
-    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
+    for (enum controller controller = 0; controller < HIERARCHY_COUNT; controller++) {
         if (!hierarchies[controller].parent)
             continue;
         AUTO_DIR parent = opendir(hierarchies[controller].parent);
@@ -146,7 +162,7 @@ bool cgroup_prepare(struct error *err)
     struct stat home;
     if (stat(".", &home) < 0)
         return error_errno(err, "looking at the state folder");
-    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
+    for (enum controller controller = 0; controller < HIERARCHY_COUNT; controller++)
         if (!find_hierarchy(controller, ((uint64_t)home.st_dev << 40) ^ home.st_ino, err))
             return false;
     cgroup_sweep();
@@ -160,7 +176,7 @@ bool cgroup_prepare(struct error *err)
             return error_hint(err, "Sandpen needs to write to the host's cgroups. In a container, that takes "
                                    "--privileged and --cgroupns=host.");
     }
-    return true;
+    return !leads_hierarchy(FREEZER) || io_make_folder(AT_FDCWD, hierarchies[FREEZER].parent, 0755, err);
 }
 
 static bool set(enum controller controller, uint64_t id, const char *file, uint64_t value, struct error *err)
@@ -197,9 +213,14 @@ static bool limit_memory(uint64_t id, uint64_t bytes, struct error *err)
 
 bool cgroup_create(const struct launch_request *sandbox, struct error *err)
 {
-    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
+    for (enum controller controller = 0; controller < HIERARCHY_COUNT; controller++)
         if (leads_hierarchy(controller) && mkdir(path_of(controller, sandbox->id, "").text, 0755) < 0)
             return error_errno(err, "making a cgroup in %s", hierarchies[controller].parent);
+    return cgroup_limit(sandbox, err);
+}
+
+bool cgroup_limit(const struct launch_request *sandbox, struct error *err)
+{
     return limit_cpu(sandbox->id, sandbox->vcpu, err)
            && limit_memory(sandbox->id, sandbox->memory_mib * MIB, err)
            && set(PIDS, sandbox->id, "pids.max", sandbox->max_processes, err);
@@ -209,7 +230,7 @@ bool cgroup_open_entrance(uint64_t id, struct cgroup_entrance *entrance, struct 
 {
     _Static_assert(COUNT(entrance->tasks) == CONTROLLER_COUNT, "one place for each controller");
     *entrance = (struct cgroup_entrance){-1, {-1, -1, -1, -1}};
-    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
+    for (enum controller controller = 0; controller < HIERARCHY_COUNT; controller++) {
         if (!leads_hierarchy(controller))
             continue;
         bool unified = hierarchies[controller].unified;
@@ -236,6 +257,38 @@ void cgroup_close_entrance(struct cgroup_entrance *entrance)
     fd_close(&entrance->unified);
     for (size_t i = 0; i < COUNT(entrance->tasks); i++)
         fd_close(&entrance->tasks[i]);
+}
+
+char *cgroup_freezer_path(uint64_t id)
+{
+    return memory_format("%s", path_of(FREEZER, id, "").text);
+}
+
+static bool await_frozen(uint64_t id)
+{
+    AUTO_FD events = open(path_of(FREEZER, id, "cgroup.events").text, O_RDONLY | O_CLOEXEC);
+    int64_t deadline = clock_after(FREEZE_PATIENCE_MS);
+    /* The kernel spaces its notices 10 ms apart, so looking is quicker. */
+    for (char text[128] = ""; pread(events, text, sizeof(text) - 1, 0) > 0 && clock_now() < deadline;
+         clock_sleep(1))
+        if (strstr(text, "frozen 1"))
+            return true;
+    return false;
+}
+
+bool cgroup_freeze(uint64_t id, bool frozen, struct error *err)
+{
+    if (!hierarchies[FREEZER].root) {
+        error_fill(err, ERROR_CANNOT_SAVE,
+                   "this host has no cgroup hierarchy of version 2 to freeze a container");
+        return !frozen || error_hint(err, "Mount cgroup2 on /sys/fs/cgroup/unified, and restart Sandpen.");
+    }
+    if (!set(FREEZER, id, "cgroup.freeze", frozen, err))
+        return false;
+    if (!frozen || await_frozen(id))
+        return true;
+    return set(FREEZER, id, "cgroup.freeze", false, err)
+           && error_set(err, ERROR_CANNOT_SAVE, "a process of the sandbox is stuck in the kernel");
 }
 
 struct source {

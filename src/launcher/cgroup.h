@@ -17,11 +17,19 @@ struct cgroup_entrance {
 
 /* After a failure, call cgroup_remove. */
 MUST_USE bool cgroup_create(const struct launch_request *sandbox, struct error *err);
+/* Lowers the ceilings. */
+MUST_USE bool cgroup_limit(const struct launch_request *sandbox, struct error *err);
 /* Close the entrance whether or not this succeeds. */
 MUST_USE bool cgroup_open_entrance(uint64_t id, struct cgroup_entrance *entrance, struct error *err);
 /* Called by the new process, which has one thread. */
 MUST_USE bool cgroup_enter(const struct cgroup_entrance *entrance, struct error *err);
 void cgroup_close_entrance(struct cgroup_entrance *entrance);
+
+/* Returns once every process has stopped, or may go on. This needs a hierarchy of version 2, with or without
+ * controllers: under version 1 a frozen process cannot even be killed. */
+MUST_USE bool cgroup_freeze(uint64_t id, bool frozen, struct error *err);
+/* The group that cgroup_freeze acts on, for the caller to free. */
+char *cgroup_freezer_path(uint64_t id);
 
 /* Fills in all but the disk's figures. */
 MUST_USE bool cgroup_usage(uint64_t id, struct launch_usage *usage, struct error *err);

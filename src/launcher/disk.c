@@ -1,7 +1,9 @@
 #include "launcher/disk.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/sendfile.h>
 
 #include "base/id.h"
@@ -95,6 +97,9 @@ static int make_template(const char *path, const char *draft, off_t size, struct
 
 bool disk_copy(int from, int to, off_t size)
 {
+    /* On XFS and Btrfs the two share their blocks, whatever their size. */
+    if (ioctl(to, FICLONE, from) == 0)
+        return ftruncate(to, size) == 0;
     off_t at = 0;
     while ((at = lseek(from, at, SEEK_DATA)) >= 0) {
         off_t end = lseek(from, at, SEEK_HOLE);
@@ -107,21 +112,29 @@ bool disk_copy(int from, int to, off_t size)
     return errno == ENXIO && ftruncate(to, size) == 0;
 }
 
-int disk_create(uint64_t id, uint32_t size_mib, struct error *err)
+int disk_create(uint64_t id, uint32_t size_mib, int saved, struct error *err)
 {
     off_t size = (off_t)(size_mib * MIB);
     AUTO_FREE char *path = disk_path(id);
     AUTO_FREE char *template_path = memory_format("templates/%u.v%d.ext4", size_mib, TEMPLATE_VERSION);
-    AUTO_FD template = open(template_path, O_RDONLY | O_CLOEXEC);
-    if (template <0 && (template = make_template(template_path, path, size, err)) < 0)
+    AUTO_FD template = saved < 0 ? open(template_path, O_RDONLY | O_CLOEXEC) : -1;
+    if (saved < 0 && template <0 && (template = make_template(template_path, path, size, err)) < 0)
         return -1;
 
     AUTO_FD fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 || !disk_copy(template, fd, size)) {
+    if (fd < 0 || !disk_copy(saved < 0 ? template : saved, fd, size)) {
         error_fill(err, errno == ENOSPC ? ERROR_NO_CAPACITY : ERROR_INTERNAL, "making %s: %m", path);
         return -1;
     }
     return TAKE_FD(fd);
+}
+
+bool disk_free_orphans(int file, struct error *err)
+{
+    AUTO_FREE char *path = memory_format("/proc/%d/fd/%d", getpid(), file);
+    /* Its exit code is 1 once it has put something right. */
+    const char *const argv[] = {"sh", "-c", "e2fsck -fp -Ediscard \"$0\"; test $? -le 1", path, NULL};
+    return process_run(argv, NULL, NULL, err) || error_wrap(err, "checking the copy of the disk");
 }
 
 void disk_remove(uint64_t id)

@@ -10,9 +10,13 @@
 MUST_USE bool disk_prepare(struct error *err);
 /* Removes every disk. None may be in use. */
 void disk_sweep(void);
-/* The new file, open for reading and writing. After a failure, call disk_remove. */
-int disk_create(uint64_t id, uint32_t size_mib, struct error *err);
+/* The new file, open for reading and writing: a copy of `saved`, or empty if that is -1. After a failure,
+ * call disk_remove. */
+int disk_create(uint64_t id, uint32_t size_mib, int saved, struct error *err);
 /* A disk that is not there is fine. */
 void disk_remove(uint64_t id);
 /* Copies a sparse file into an empty one, which is then `size` long. Fails with errno. */
 MUST_USE bool disk_copy(int from, int to, off_t size);
+/* Frees the files that had been deleted, but were still open, when this copy was made. Only for a disk that
+ * the host's own kernel wrote. */
+MUST_USE bool disk_free_orphans(int file, struct error *err);

@@ -46,8 +46,10 @@ static void remove_draft(const char *image)
 
 void image_sweep(void)
 {
-    for (enum stock_image stock = 0; stock <= STOCK_IMAGE_COUNT; stock++) {
-        const char *image = stock < STOCK_IMAGE_COUNT ? stock_image_name(stock) : IMAGE_KERNEL;
+    static const char *const tools[] = {IMAGE_KERNEL, IMAGE_CRIU};
+    for (enum stock_image stock = 0; stock < STOCK_IMAGE_COUNT + COUNT(tools); stock++) {
+        const char *image =
+            stock < STOCK_IMAGE_COUNT ? stock_image_name(stock) : tools[stock - STOCK_IMAGE_COUNT];
         AUTO_FREE char *draft = stock_path(image, ".draft");
         AUTO_FD lock = access(draft, F_OK) == 0 ? open_lock(image) : -1;
         if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)

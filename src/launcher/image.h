@@ -7,6 +7,8 @@
 
 /* Built like a stock image, but it holds what microVMs boot, and no sandbox can start from it. */
 #define IMAGE_KERNEL "kernel"
+/* Likewise: CRIU, with its libraries. */
+#define IMAGE_CRIU "criu"
 
 MUST_USE bool image_prepare(struct error *err);
 /* Removes what interrupted builds left. */

@@ -3,6 +3,7 @@
 
 #include "launcher/ids.h"
 #include "launcher/process.h"
+#include "launcher/save.h"
 #include "wire/launch.h"
 
 /* A sandbox, as the process that keeps it sees it. A keeper has only one, so a kind keeps the rest of
@@ -15,6 +16,7 @@ struct machine {
 
     /* Filled in by `start`. -1 until then. */
     int process;   /* A pidfd of the child whose end is the sandbox's end. */
+    pid_t pid;     /* of a container's first process */
     int door[2];   /* The host's ends, non-blocking: to read, to write. */
     bool restored; /* It is a copy of a saved machine. */
 };
@@ -29,6 +31,13 @@ struct isolation {
     void (*raise_ceilings)(struct launch_request *ceilings);
     /* Runs sandpen-init, inside the cgroup. */
     bool (*start)(struct machine *machine, struct error *err);
+    /* Like `start`, from a save with memory. `disk_file` is already a copy of the save's disk. */
+    bool (*restore)(struct machine *machine, const struct save *save, struct error *err);
+    /* Stops every process where it is, and lets them go on. Each may be repeated. */
+    bool (*freeze)(const struct machine *machine, struct error *err);
+    bool (*thaw)(const struct machine *machine, struct error *err);
+    /* Fills in a draft from a frozen machine. */
+    bool (*save)(const struct machine *machine, const struct save *save, bool with_memory, struct error *err);
     /* Called once, soon after `start`: work that a sandbox which is stopped at once need not wait for. */
     void (*settle)(const struct machine *machine);
     bool (*usage)(const struct machine *machine, struct launch_usage *usage, struct error *err);

@@ -33,8 +33,9 @@ static void run_build(const struct launch_request *request, int channel, int con
 {
     (void)control;
     struct launch_reply reply = {.type = REPLY_ID};
-    if (!image_build(stock_image_name((enum stock_image)request->id), send_line, &channel, &reply.id,
-                     &reply.error))
+    const char *image =
+        request->type == LAUNCH_FETCH_CRIU ? IMAGE_CRIU : stock_image_name((enum stock_image)request->id);
+    if (!image_build(image, send_line, &channel, &reply.id, &reply.error))
         reply.type = REPLY_ERROR;
     channel_reply(channel, &reply);
 }
@@ -55,11 +56,23 @@ static void run_remove_remains(const struct launch_request *request, int channel
     keeper_remove_remains(request->id);
 }
 
+static void run_remove_save(const struct launch_request *request, int channel, int control)
+{
+    (void)control;
+    struct launch_reply reply = {.type = REPLY_DONE};
+    if (!save_remove(request->save, &reply.error)) {
+        reply.type = REPLY_ERROR;
+        log_error(&reply.error);
+    }
+    channel_reply(channel, &reply);
+}
+
 static void run_sweep(const struct launch_request *request, int channel, int control)
 {
     (void)request, (void)channel, (void)control;
     loop_sweep();
     image_sweep();
+    save_sweep();
 }
 
 static const struct {
@@ -73,6 +86,7 @@ static const struct {
     [JOB_BUILD] = {"build", run_build, 256, false, SIGKILL},
     [JOB_PROBE] = {"probe", run_probe, IDS_RANGES, false, SIGKILL},
     [JOB_REMOVE_REMAINS] = {"clean-up", run_remove_remains, IDS_RANGES, true, SIGKILL},
+    [JOB_REMOVE_SAVE] = {"removal", run_remove_save, IDS_RANGES, false, SIGKILL},
     [JOB_SWEEP] = {"sweep", run_sweep, 1, false, SIGKILL},
 };
 

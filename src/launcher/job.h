@@ -11,6 +11,7 @@ enum job_kind {
     JOB_BUILD,
     JOB_PROBE,
     JOB_REMOVE_REMAINS,
+    JOB_REMOVE_SAVE,
     JOB_SWEEP,
     JOB_KIND_COUNT,
 };

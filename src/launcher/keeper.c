@@ -27,6 +27,7 @@ struct keeper {
     int control;
     int signals;
     int lease;
+    int64_t frozen_until;
     bool door_given;
     bool ended;
     enum launch_ending ending;
@@ -50,6 +51,26 @@ static bool set_lease(struct keeper *keeper, int64_t expires_at, struct error *e
            || error_errno(err, "setting the lease");
 }
 
+/* Whether the sandbox is kept, frozen, for a server to save. */
+static bool outlive_lease(struct keeper *keeper)
+{
+    struct error err;
+    int64_t until = keeper->frozen_until;
+    keeper->frozen_until = 0;
+    if (until == 0)
+        return false;
+    if (keeper->isolation->freeze(&keeper->machine, &err) && set_lease(keeper, until, &err))
+        return true;
+    log_error(&err);
+    return false;
+}
+
+static bool done(const struct keeper *keeper)
+{
+    channel_reply(keeper->channel, &(struct launch_reply){.type = REPLY_DONE});
+    return true;
+}
+
 static bool answer_usage(struct keeper *keeper, const struct launch_request *request, struct error *err)
 {
     (void)request;
@@ -62,10 +83,8 @@ static bool answer_usage(struct keeper *keeper, const struct launch_request *req
 
 static bool answer_lease(struct keeper *keeper, const struct launch_request *request, struct error *err)
 {
-    if (!set_lease(keeper, request->expires_at, err))
-        return false;
-    channel_reply(keeper->channel, &(struct launch_reply){.type = REPLY_DONE});
-    return true;
+    keeper->frozen_until = request->frozen_until;
+    return set_lease(keeper, request->expires_at, err) && done(keeper);
 }
 
 static bool answer_stop(struct keeper *keeper, const struct launch_request *request, struct error *err)
@@ -75,13 +94,42 @@ static bool answer_stop(struct keeper *keeper, const struct launch_request *requ
     return true;
 }
 
+static bool answer_freeze(struct keeper *keeper, const struct launch_request *request, struct error *err)
+{
+    (void)request;
+    return keeper->isolation->freeze(&keeper->machine, err) && done(keeper);
+}
+
+static bool answer_thaw(struct keeper *keeper, const struct launch_request *request, struct error *err)
+{
+    (void)request;
+    return keeper->isolation->thaw(&keeper->machine, err) && done(keeper);
+}
+
+/* Freezes before saving, so that the disk and the memory show the same instant. */
+static bool answer_save(struct keeper *keeper, const struct launch_request *request, struct error *err)
+{
+    const struct machine *machine = &keeper->machine;
+    bool flush = request->save_flags & SAVE_FLUSH;
+    AUTO_SAVE save = SAVE_NONE;
+    bool saved = save_begin(request, &machine->request, &save, err) && keeper->isolation->freeze(machine, err)
+                 && keeper->isolation->save(machine, &save, request->save_flags & SAVE_MEMORY, err);
+    if (saved && (request->save_flags & SAVE_AND_END) && (saved = save_publish(&save, flush, err))) {
+        end(keeper, ENDING_SAVED);
+        return true;
+    }
+    struct error thawing;
+    if (!keeper->isolation->thaw(machine, &thawing))
+        log_error(&thawing);
+    return (saved && save_publish(&save, flush, err) && done(keeper)) || save_explain(&save, err);
+}
+
 static const struct {
     enum launch_request_type type;
     bool (*answer)(struct keeper *keeper, const struct launch_request *request, struct error *err);
 } requests[] = {
-    {KEEPER_USAGE, answer_usage},
-    {KEEPER_LEASE, answer_lease},
-    {KEEPER_STOP, answer_stop},
+    {KEEPER_USAGE, answer_usage},   {KEEPER_LEASE, answer_lease}, {KEEPER_STOP, answer_stop},
+    {KEEPER_FREEZE, answer_freeze}, {KEEPER_THAW, answer_thaw},   {KEEPER_SAVE, answer_save},
 };
 
 static bool answer(struct keeper *keeper, struct bytes message, struct error *err)
@@ -155,13 +203,31 @@ static void keep(struct keeper *keeper)
             end(keeper, ENDING_CRASHED);
         else if (fds[SIGNALS].revents)
             end(keeper, ENDING_LAUNCHER_STOPPED);
-        else if (fds[LEASE].revents)
+        else if (fds[LEASE].revents && !outlive_lease(keeper))
             end(keeper, ENDING_LEASE);
         else if (fds[CONTROL].revents)
             adopt(keeper);
         else if (fds[CHANNEL].revents)
             read_request(keeper);
     }
+}
+
+static bool start_machine(struct keeper *keeper, struct error *err)
+{
+    struct machine *machine = &keeper->machine;
+    const struct launch_request *request = &machine->request;
+    AUTO_SAVE save = SAVE_NONE;
+    if (request->save && !save_open(request, &save, err))
+        return false;
+    machine->disk_file = disk_create(request->id, request->disk_mib, save.disk, err);
+    if (machine->disk_file < 0)
+        return false;
+    if (!(request->save_flags & SAVE_MEMORY))
+        return keeper->isolation->start(machine, err);
+    /* The guest is where its last server left it, perhaps in the middle of a frame. */
+    keeper->door_given = true;
+    machine->restored = true;
+    return keeper->isolation->restore(machine, &save, err);
 }
 
 static bool start(struct keeper *keeper, struct error *err)
@@ -177,11 +243,10 @@ static bool start(struct keeper *keeper, struct error *err)
         keeper->isolation->raise_ceilings(&ceilings);
     if (!ids_claim(&machine->ids, err) || !cgroup_create(&ceilings, err))
         return false;
-    machine->disk_file = disk_create(machine->request.id, machine->request.disk_mib, err);
+    keeper->frozen_until = machine->request.frozen_until;
     /* A first start can take longer than a short lease. */
     int64_t expires_at = MIN(machine->request.expires_at, INT64_MAX / 2);
-    return machine->disk_file >= 0 && keeper->isolation->start(machine, err)
-           && set_lease(keeper, expires_at + (clock_now() - began), err);
+    return start_machine(keeper, err) && set_lease(keeper, expires_at + (clock_now() - began), err);
 }
 
 /* Returns once every process of the sandbox has gone, with how the first of them ended. */

@@ -72,8 +72,8 @@ static bool lock_home(int pid_file, struct error *err)
 
 static bool prepare(struct error *err)
 {
-    return process_own_mounts(err) && ids_prepare(err) && disk_prepare(err) && cgroup_prepare(err)
-           && service_listen(err);
+    return process_own_mounts(err) && ids_prepare(err) && disk_prepare(err) && save_prepare(err)
+           && cgroup_prepare(err) && service_listen(err);
 }
 
 static int launch(int pid_file, int ready)

@@ -66,6 +66,33 @@ void process_reset_signals(void)
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, sizeof(none));
 }
 
+pid_t process_start(int cgroup, process_work *work, void *context, struct error *err)
+{
+    int ends[2] = {-1, -1};
+    pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? process_fork(0, cgroup, NULL) : -1;
+    if (pid == 0)
+        _exit(work(context, err) ? EXIT_SUCCESS : write(ends[1], err, sizeof(*err)) != 0);
+    AUTO_FD failure = ends[0];
+    fd_close(&ends[1]);
+    if (pid < 0) {
+        error_fill_errno(err, "making a process");
+    } else if (read(failure, err, sizeof(*err)) > 0) {
+        waitpid(pid, NULL, 0);
+        pid = -1;
+    }
+    return pid;
+}
+
+bool process_call(process_work *work, void *context, struct error *err)
+{
+    int status = -1;
+    pid_t pid = process_start(-1, work, context, err);
+    return pid > 0
+           && ((waitpid(pid, &status, 0) == pid && status == 0)
+               || error_set(err, ERROR_INTERNAL, "a process of the launcher's ended with wait status %d",
+                            status));
+}
+
 static _Noreturn void execute(const char *const *argv, int output)
 {
     process_reset_signals();

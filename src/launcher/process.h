@@ -18,6 +18,13 @@ int process_catch_signals(const int *signals, struct error *err);
 /* Unblocks every signal and gives each its default action. */
 void process_reset_signals(void);
 
+/* A function that a child runs. */
+typedef bool process_work(void *context, struct error *err);
+/* Returns once `work` has run a program, in the version 2 `cgroup` unless that is -1, or has failed. */
+pid_t process_start(int cgroup, process_work *work, void *context, struct error *err);
+/* Returns once `work` has. */
+MUST_USE bool process_call(process_work *work, void *context, struct error *err);
+
 /* Takes each line that a program prints. Overlong lines come in pieces. */
 typedef void process_listener(void *context, const char *line);
 /* Runs a program to its end. If it fails, the message is the last lines it printed. `listener` may be NULL.

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/socket.h"
 #include "launcher/channel.h"
+#include "launcher/folder.h"
 #include "launcher/image.h"
 #include "launcher/isolation.h"
 #include "launcher/job.h"
@@ -83,6 +84,25 @@ static bool answer_probe(const struct launch_request *request, int channel, stru
     return true;
 }
 
+static bool answer_list_saves(const struct launch_request *request, int channel, struct error *err)
+{
+    (void)request;
+    AUTO_DIR saves = opendir(SAVE_FOLDER);
+    if (!saves)
+        return error_errno(err, "opening " SAVE_FOLDER);
+    struct launch_reply reply = {.type = REPLY_ID};
+    for (const char *name; (name = folder_next(saves));)
+        if (save_parse_name(name, &reply.id) && !channel_reply(channel, &reply))
+            return error_errno(err, "listing saves");
+    channel_reply(channel, &(struct launch_reply){.type = REPLY_DONE});
+    return true;
+}
+
+static bool answer_remove_save(const struct launch_request *request, int channel, struct error *err)
+{
+    return job_start(JOB_REMOVE_SAVE, request, channel, err);
+}
+
 static const struct {
     enum launch_request_type type;
     bool (*answer)(const struct launch_request *request, int channel, struct error *err);
@@ -93,6 +113,9 @@ static const struct {
     {LAUNCH_FIND_IMAGE, answer_find_image},
     {LAUNCH_BUILD_IMAGE, answer_build_image},
     {LAUNCH_PROBE, answer_probe},
+    {LAUNCH_LIST_SAVES, answer_list_saves},
+    {LAUNCH_REMOVE_SAVE, answer_remove_save},
+    {LAUNCH_FETCH_CRIU, answer_build_image},
 };
 
 static bool answer(struct bytes message, int channel, struct error *err)

@@ -56,6 +56,9 @@ void launch_put_request(struct buffer *out, const struct launch_request *request
     buffer_put_u32(out, request->max_processes);
     buffer_put_u64(out, (uint64_t)request->expires_at);
     buffer_put_u8(out, request->may_emulate);
+    buffer_put_u64(out, request->save);
+    buffer_put_u8(out, request->save_flags);
+    buffer_put_u64(out, (uint64_t)request->frozen_until);
 }
 
 static bool check_start(const struct launch_request *request, struct error *err)
@@ -99,7 +102,10 @@ bool launch_get_request(struct bytes message, struct launch_request *request, st
     got.max_processes = FIELD(&reader, reader_u32);
     got.expires_at = (int64_t)FIELD(&reader, reader_u64);
     got.may_emulate = FIELD(&reader, reader_u8) != 0;
-    if (reader.failed || got.expires_at < 0)
+    got.save = FIELD(&reader, reader_u64);
+    got.save_flags = FIELD(&reader, reader_u8);
+    got.frozen_until = (int64_t)FIELD(&reader, reader_u64);
+    if (reader.failed || got.expires_at < 0 || got.frozen_until < 0 || (got.save_flags && !got.save))
         return error_set(err, ERROR_INVALID_REQUEST, "a request to the launcher is malformed");
     if (got.type == LAUNCH_START && !check_start(&got, err))
         return false;

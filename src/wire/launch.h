@@ -30,6 +30,8 @@
 #define LAUNCH_MAX_PROCESSES 32768
 /* How long after the end of a lease the keeper stops a sandbox that no server has stopped. */
 #define LAUNCH_LEASE_GRACE_MS 5000
+/* The longest that saving or restoring a machine can take. */
+#define LAUNCH_SAVE_PATIENCE_MS (4 * 3600 * (int64_t)1000)
 
 enum isolation_kind {
     ISOLATION_CONTAINER,
@@ -45,7 +47,8 @@ enum stock_image {
 
 /* Any request may be answered with REPLY_ERROR, which is then its last reply. */
 enum launch_request_type {
-    /* REPLY_DOOR. After an error nothing of the sandbox is left. */
+    /* REPLY_DOOR. With `save`, it starts from that: from its memory too if `save_flags` says so. After an
+     * error nothing of the sandbox is left, and the save is as it was. */
     LAUNCH_START = 1,
     /* `id`. REPLY_DOOR, or ERROR_NOT_FOUND. The new channel replaces any earlier one. */
     LAUNCH_ADOPT = 2,
@@ -59,13 +62,31 @@ enum launch_request_type {
     /* `isolation`, `may_emulate`. REPLY_LINE for each line of whatever has to be fetched, then REPLY_DONE
      * with `emulated`; or ERROR_ISOLATION_UNAVAILABLE. */
     LAUNCH_PROBE = 6,
+    /* A REPLY_ID for each whole save, REPLY_DONE. */
+    LAUNCH_LIST_SAVES = 16,
+    /* `save`. REPLY_DONE, also if there is none. */
+    LAUNCH_REMOVE_SAVE = 17,
+    /* Like LAUNCH_BUILD_IMAGE, for Sandpen's own copy of CRIU. */
+    LAUNCH_FETCH_CRIU = 18,
 
     /* REPLY_USAGE. */
     KEEPER_USAGE = 64,
-    /* `expires_at`. REPLY_DONE. */
+    /* `expires_at`, `frozen_until`. REPLY_DONE. */
     KEEPER_LEASE = 65,
     /* REPLY_ENDED. */
     KEEPER_STOP = 66,
+    /* REPLY_DONE. Each may be repeated. */
+    KEEPER_FREEZE = 67,
+    KEEPER_THAW = 68,
+    /* `save`, `save_flags`. REPLY_DONE once the save is whole, or REPLY_ENDED. Unless it has ended, the
+     * sandbox runs on, whether or not this succeeds. */
+    KEEPER_SAVE = 69,
+};
+
+enum save_flag {
+    SAVE_MEMORY = 1 << 0,  /* Otherwise the disk alone. */
+    SAVE_FLUSH = 1 << 1,   /* The save must survive a loss of power. */
+    SAVE_AND_END = 1 << 2, /* The sandbox never runs past the instant that was saved: ENDING_SAVED. */
 };
 
 struct launch_request {
@@ -79,6 +100,9 @@ struct launch_request {
     uint32_t max_processes;
     int64_t expires_at; /* clock_wall */
     bool may_emulate;
+    uint64_t save;
+    uint8_t save_flags;
+    int64_t frozen_until; /* If not 0, the lease's end only freezes the sandbox, and this time ends it. */
 };
 
 enum launch_reply_type {
@@ -104,6 +128,7 @@ enum launch_ending {
     ENDING_CRASHED,
     ENDING_LAUNCHER_STOPPED,
     ENDING_KERNEL_STOPPED,
+    ENDING_SAVED,
     ENDING_COUNT,
 };
 

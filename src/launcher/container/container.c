@@ -7,13 +7,17 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/memory.h"
 #include "launcher/cgroup.h"
+#include "launcher/container/checkpoint.h"
+#include "launcher/container/criu.h"
 #include "launcher/container/facade.h"
 #include "launcher/container/filter.h"
 #include "launcher/container/jail.h"
@@ -27,7 +31,7 @@
 
 static bool prepare(struct error *err)
 {
-    return filter_compile(err) && facade_prepare(err);
+    return filter_compile(err) && facade_prepare(err) && criu_prepare(err);
 }
 
 /* Pipes, because a checkpoint can be restored onto new ones. */
@@ -43,10 +47,16 @@ static bool make_pipe(int *read_end, int *write_end, struct error *err)
     return true;
 }
 
+static bool make_door(struct machine *machine, int *guest_input, int *guest_output, struct error *err)
+{
+    return make_pipe(&machine->door[0], guest_output, err) && make_pipe(guest_input, &machine->door[1], err)
+           && ((io_set_nonblocking(machine->door[0]) && io_set_nonblocking(machine->door[1]))
+               || error_errno(err, "making the door"));
+}
+
 static pid_t fork_jail(struct machine *machine, struct jail *jail, struct error *err)
 {
-    if (!make_pipe(&machine->door[0], &jail->door_output, err)
-        || !make_pipe(&jail->door_input, &machine->door[1], err))
+    if (!make_door(machine, &jail->door_input, &jail->door_output, err))
         return -1;
     pid_t pid = process_fork(FIRST_NAMESPACES, jail->cgroup.unified, &machine->process);
     if (pid == 0)
@@ -114,11 +124,45 @@ static bool start(struct machine *machine, struct error *err)
         return error_errno(err, "making a socket");
     AUTO_FD jail_socket = ends[0];
     pid_t pid = start_process(machine, ends[1], err);
+    machine->pid = pid;
+    return pid > 0 && equip_process(machine, pid, err) && await_exec(jail_socket, err);
+}
+
+/* CRIU makes the sandbox's user namespace, but wants its root first. Another with the same ids maps that. */
+static bool assemble_stage(const struct machine *machine, struct error *err)
+{
+    pid_t pid = process_fork(CLONE_NEWUSER, -1, NULL);
+    while (pid == 0)
+        pause();
     if (pid < 0)
+        return error_errno(err, "making a user namespace");
+    bool assembled = equip_process(machine, pid, err);
+    kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
+    return assembled;
+}
+
+static bool restore(struct machine *machine, const struct save *save, struct error *err)
+{
+    AUTO_FD input = -1;
+    AUTO_FD output = -1;
+    if (!assemble_stage(machine, err))
         return false;
-    if (!io_set_nonblocking(machine->door[0]) || !io_set_nonblocking(machine->door[1]))
-        return error_errno(err, "making the door");
-    return equip_process(machine, pid, err) && await_exec(jail_socket, err);
+    /* The guest opens its ends afresh, as their owner. */
+    ids_act_as(machine->ids.first);
+    bool made = make_door(machine, &input, &output, err);
+    ids_act_as(0);
+    return made && checkpoint_restore(machine, save, (const int[]){input, output}, err);
+}
+
+static bool freeze(const struct machine *machine, struct error *err)
+{
+    return cgroup_freeze(machine->request.id, true, err);
+}
+
+static bool thaw(const struct machine *machine, struct error *err)
+{
+    return cgroup_freeze(machine->request.id, false, err);
 }
 
 static bool usage(const struct machine *machine, struct launch_usage *figures, struct error *err)
@@ -128,7 +172,12 @@ static bool usage(const struct machine *machine, struct launch_usage *figures, s
 
 const struct isolation container_isolation = {
     .prepare = prepare,
+    .raise_ceilings = checkpoint_raise_ceilings,
     .start = start,
+    .restore = restore,
+    .freeze = freeze,
+    .thaw = thaw,
+    .save = checkpoint_save,
     .settle = stage_settle,
     .usage = usage,
     .destroy = stage_dismantle,

@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "launcher/folder.h"
 
 #define CPU_FOLDER "devices/system/cpu"
 
@@ -139,12 +140,21 @@ static const struct {
     {FACADE_PROC "/vmstat", put_vmstat},
 };
 
+static void remove_cpus(int sys)
+{
+    int fd = openat(sys, CPU_FOLDER, O_RDONLY | O_CLOEXEC);
+    AUTO_DIR cpus = fd < 0 ? NULL : fdopendir(fd);
+    for (const char *name; (name = folder_next(cpus));)
+        unlinkat(fd, name, AT_REMOVEDIR);
+}
+
 bool facade_write(const char *sys, const struct machine *machine, const cpu_set_t *cpus, struct error *err)
 {
     const struct view view = {machine->request.memory_mib * KIB, cpus};
     AUTO_FD folder = open(sys, O_PATH | O_CLOEXEC);
     if (folder < 0)
         return error_errno(err, "opening /sys");
+    remove_cpus(folder);
     for (size_t i = 0; i < COUNT(entries); i++) {
         AUTO_BUFFER content = {0};
         if (entries[i].put)

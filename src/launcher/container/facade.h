@@ -15,6 +15,6 @@
 MUST_USE bool facade_prepare(struct error *err);
 /* `vcpu` of the launcher's CPUs, or all of them. Sandboxes take them in turn. */
 cpu_set_t facade_choose_cpus(const struct machine *machine);
-/* Fills the empty folder that becomes /sys. */
+/* Fills the folder that becomes /sys, or brings that of a restored container up to date. */
 MUST_USE bool facade_write(const char *sys, const struct machine *machine, const cpu_set_t *cpus,
                            struct error *err);

@@ -64,11 +64,18 @@ static const struct {
     {RLIMIT_STACK, {8 * MIB, RLIM_INFINITY}},
 };
 
-static bool set_up_network(const struct machine *machine, struct error *err)
+bool jail_name(const struct machine *machine, struct error *err)
 {
     struct id_text name = id_text(ID_SANDBOX, machine->request.id);
     if (sethostname(name.text, strlen(name.text)) < 0 || setdomainname("(none)", strlen("(none)")) < 0)
         return error_errno(err, "setting the host name");
+    return true;
+}
+
+static bool set_up_network(const struct machine *machine, struct error *err)
+{
+    if (!jail_name(machine, err))
+        return false;
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
     AUTO_FD fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
@@ -94,6 +101,11 @@ static bool shed_inheritance(struct error *err)
         return error_errno(err, "setting the scheduling policy");
     if (setsid() < 0 || personality(PER_LINUX) < 0)
         return error_errno(err, "starting a session");
+    return jail_leave_keyring(err);
+}
+
+bool jail_leave_keyring(struct error *err)
+{
     if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS)
         return error_errno(err, "leaving the host's keyring");
     return true;
@@ -111,6 +123,11 @@ static bool apply_settings(struct error *err)
         if (!io_write_setting(AT_FDCWD, settings[i].path, err, "%s", settings[i].value))
             return false;
     return true;
+}
+
+bool jail_equip(const struct machine *machine, struct error *err)
+{
+    return set_up_network(machine, err) && apply_settings(err);
 }
 
 /* Leaves 0 to 2 on the sandbox's own /dev/null and the door in its place. Exec closes all others. `keeper`

@@ -19,11 +19,11 @@
 
 /* The layers' paths are relative because the sandbox can read them in its mountinfo. Without `redirect_dir`
  * an image's folders cannot be renamed; without `xino` files seem to be on several devices; without
- * `volatile` unmounting waits for the disk. The rest are named because their defaults differ between kernels.
- */
+ * `volatile` unmounting waits for the disk; without `nfs_export` and `index` CRIU cannot find the files that
+ * inotify watches. `metacopy` is named because its default differs between kernels. */
 #define OVERLAY_OPTIONS \
-    "lowerdir=image,upperdir=disk/upper,workdir=disk/work,redirect_dir=on,xino=on,volatile,index=off," \
-    "metacopy=off"
+    "lowerdir=image,upperdir=disk/upper,workdir=disk/work,redirect_dir=on,xino=on,volatile,index=on," \
+    "nfs_export=on,metacopy=off"
 
 const struct stage_device stage_devices[] = {
     {"null", 1, 3},    {"zero", 1, 5}, {"full", 1, 7}, {"random", 1, 8},
@@ -35,7 +35,7 @@ static int disk_root = -1;
 
 static bool make_stage(struct error *err)
 {
-    if (mount("tmpfs", STAGE, "tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755,size=4k") < 0 || chdir(STAGE) < 0
+    if (mount("tmpfs", STAGE, "tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755,size=8k") < 0 || chdir(STAGE) < 0
         || mkdir("image", 0700) < 0 || mkdir("disk", 0700) < 0 || mkdir("root", 0700) < 0)
         return error_errno(err, "mounting a tmpfs on " STAGE);
     for (const struct stage_device *device = stage_devices; device->name; device++)
@@ -78,6 +78,16 @@ static bool attach_layer(int layer, const char *name, uint64_t flags, int user_n
            || error_errno(err, "attaching the sandbox's %s", name);
 }
 
+/* A copy of a disk that was in use carries the mark of a volatile overlay, which forbids mounting it again.
+ * It was synced, so the mark is untrue. */
+static void remove_volatile_mark(int disk)
+{
+    if (unlinkat(disk, "work/work/incompat/volatile/dirty", 0) == 0) {
+        unlinkat(disk, "work/work/incompat/volatile", AT_REMOVEDIR);
+        unlinkat(disk, "work/work/incompat", AT_REMOVEDIR);
+    }
+}
+
 static bool attach_disk(const struct machine *machine, int user_namespace, struct error *err)
 {
     if (!loop_attach(machine->disk_file, machine->ids.number, &loop, err))
@@ -85,6 +95,7 @@ static bool attach_disk(const struct machine *machine, int user_namespace, struc
     AUTO_FD disk = mount_ext4(loop.path);
     if (disk < 0 || (disk_root = openat(disk, ".", O_RDONLY | O_CLOEXEC)) < 0)
         return error_errno(err, "mounting the sandbox's disk");
+    remove_volatile_mark(disk);
     return io_make_folder(disk, "upper", 0755, err) && io_make_folder(disk, "work", 0700, err)
            && attach_layer(disk, "disk", 0, user_namespace, err);
 }
@@ -123,6 +134,11 @@ bool stage_assemble(const struct machine *machine, int user_namespace, struct er
 void stage_settle(const struct machine *machine)
 {
     loop_bypass_cache(&loop, machine->disk_file);
+}
+
+bool stage_sync(struct error *err)
+{
+    return syncfs(disk_root) == 0 || error_errno(err, "writing the sandbox's disk");
 }
 
 bool stage_usage(struct launch_usage *usage, struct error *err)

@@ -22,6 +22,8 @@ extern const struct stage_device stage_devices[];
 
 MUST_USE bool stage_assemble(const struct machine *machine, int user_namespace, struct error *err);
 void stage_settle(const struct machine *machine);
+/* Writes all that the sandbox has written to its disk's file. */
+MUST_USE bool stage_sync(struct error *err);
 /* Fills in the disk's figures. */
 MUST_USE bool stage_usage(struct launch_usage *usage, struct error *err);
 /* Throws away whatever has not been written to the disk yet. */

@@ -18,6 +18,8 @@
 #include "launcher/microvm/template.h"
 
 #define SETTLE_PATIENCE_MS CLOCK_SECOND
+#define FREEZE_PATIENCE_MS (60 * CLOCK_SECOND)
+#define SAVED_FILE "machine"
 
 static struct qemu qemu = QEMU_NONE;
 /* Making a template is not the sandbox's doing. */
@@ -65,22 +67,61 @@ static bool hand_over(struct machine *machine, struct error *err)
            || error_errno(err, "making the door");
 }
 
-static bool start(struct machine *machine, struct error *err)
+/* `saved` is -1 for the template. */
+static bool run(struct machine *machine, int saved, struct error *err)
 {
     struct qemu_plan plan;
     if (!plan_machine(machine, &plan, err))
         return false;
     AUTO_FD image = image_open_block(machine->request.image, err);
-    AUTO_FD template = image < 0 ? -1 : template_open(&plan, err);
+    AUTO_FD template = image < 0 || saved >= 0 ? -1 : template_open(&plan, err);
+    plan.saved = saved >= 0 ? saved : template;
     struct launch_usage before;
-    if (template <0 || !cgroup_usage(plan.sandbox, &before, err))
+    if (image < 0 || plan.saved < 0 || !cgroup_usage(plan.sandbox, &before, err))
         return false;
     cpu_ms_before = before.cpu_ms;
 
-    plan.saved = template;
     plan.image = image;
     plan.disk = machine->disk_file;
     return saved_restore(&plan, &qemu, err) && hand_over(machine, err);
+}
+
+static bool start(struct machine *machine, struct error *err)
+{
+    return run(machine, -1, err);
+}
+
+static bool restore(struct machine *machine, const struct save *save, struct error *err)
+{
+    AUTO_FD saved = openat(save->memory, SAVED_FILE, O_RDONLY | O_CLOEXEC);
+    return (saved >= 0 || error_errno(err, "the saved machine is damaged")) && run(machine, saved, err);
+}
+
+/* QEMU also finishes the disk's writes. */
+static bool freeze(const struct machine *machine, struct error *err)
+{
+    (void)machine;
+    qemu.monitor.deadline = clock_after(FREEZE_PATIENCE_MS);
+    return monitor_ask(&qemu.monitor, "stop", "", err);
+}
+
+static bool thaw(const struct machine *machine, struct error *err)
+{
+    (void)machine;
+    return saved_resume(&qemu, err);
+}
+
+static bool save_machine(const struct machine *machine, const struct save *save, bool with_memory,
+                         struct error *err)
+{
+    if (with_memory) {
+        AUTO_FD file = openat(save->memory, SAVED_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (file < 0)
+            return error_errno(err, "saving the machine");
+        if (!saved_write(&qemu, file, err))
+            return false;
+    }
+    return save_copy_disk(save, machine->disk_file, err);
 }
 
 /* A template's disk is a stand-in. Only programs that ask the device its size can tell, until this is done.
@@ -119,6 +160,10 @@ const struct isolation microvm_isolation = {
     .probe = probe,
     .raise_ceilings = qemu_raise_ceilings,
     .start = start,
+    .restore = restore,
+    .freeze = freeze,
+    .thaw = thaw,
+    .save = save_machine,
     .settle = settle,
     .usage = usage,
     .destroy = destroy,
