@@ -52,6 +52,7 @@ static const struct {
 } checks[] = {
     {"kernel", host_check_kernel, NEED_TO_HOST},
     {"namespaces", host_check_namespaces, NEED_TO_HOST},
+    {"host ids", host_check_ids, NEED_TO_HOST},
     {"cgroups", host_check_cgroups, NEED_TO_HOST},
     {"loop devices", host_check_loop_devices, NEED_TO_HOST},
     {"overlay", host_check_overlay, NEED_TO_HOST},

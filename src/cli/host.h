@@ -9,6 +9,7 @@ typedef bool host_check(struct buffer *found, struct error *err);
 
 host_check host_check_kernel;
 host_check host_check_namespaces;
+host_check host_check_ids;
 host_check host_check_cgroups;
 host_check host_check_loop_devices;
 host_check host_check_overlay;

@@ -1,5 +1,3 @@
-# All of the `sandpen` program, main included, except the server that `serve` runs.
-cli_needs = [http, dependency('libcrypto'), dependency('libcurl')]
 # All of the `sandpen` program, main included.
 cli_needs = [server, dependency('libcurl')]
 cli_sources = files(
@@ -17,9 +15,10 @@ cli_sources = files(
   'endpoint.c',
   'helper.c',
   'host.c',
+  'host_ids.c',
   'input.c',
   'interrupt.c',
-    'isolation.c',
+  'isolation.c',
   'main.c',
   'output.c',
   'program.c',

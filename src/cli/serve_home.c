@@ -1,5 +1,6 @@
 #include "cli/serve_home.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
@@ -17,8 +18,10 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/socket.h"
+#include "base/text.h"
 #include "sandbox/launcher.h"
 
+#define SERVER_PID "server.pid"
 #define LAUNCHER_LOG "launcher.log"
 #define LAUNCHER_ATTEMPTS 3
 
@@ -31,6 +34,38 @@ static bool make_parents(const char *path, struct error *err)
             return false;
     }
     return true;
+}
+
+static bool is_strange_folder(const char *name)
+{
+    static const char *const expected[] = {".", "..", "images", "lost+found"};
+    for (size_t i = 0; i < COUNT(expected); i++)
+        if (text_equal(name, expected[i]))
+            return false;
+    struct stat status;
+    return stat(name, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* Sandpen empties some folders here, gives one away and lets everybody pass, so a mistyped path must be
+ * refused. A server that starts meanwhile makes its mark before any folder. */
+static bool claim_folder(const char *path, struct error *err)
+{
+    DIR *folder = opendir(".");
+    if (!folder)
+        return error_errno(err, "Listing the state folder %s", path);
+    const struct dirent *entry = readdir(folder);
+    while (entry && !is_strange_folder(entry->d_name))
+        entry = readdir(folder);
+    bool foreign = entry && access(SERVER_PID, F_OK) < 0 && access("launcher.pid", F_OK) < 0;
+    if (foreign)
+        error_fill(err, ERROR_CONFLICT,
+                   "%s already holds the folder %s, and is not a state folder of Sandpen's", path,
+                   entry->d_name);
+    closedir(folder);
+    if (foreign)
+        return error_hint(err, "Give --home or SANDPEN_HOME a folder that is empty, or does not exist yet.");
+    AUTO_FD mark = open(SERVER_PID, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    return mark >= 0 || error_errno(err, "Preparing the state folder %s", path);
 }
 
 bool home_enter(const char *path, struct error *err)
@@ -52,6 +87,8 @@ bool home_enter(const char *path, struct error *err)
         return error_hint(err, "Choose a folder that does not exist yet, or one that is root's alone.");
     }
     umask(077);
+    if (!claim_folder(path, err))
+        return false;
 
     /* The server's user must pass through to its own folder, whose files are its alone. */
     if ((!(status.st_mode & S_IXOTH) && chmod(".", (status.st_mode & 07777) | S_IXGRP | S_IXOTH) < 0)
@@ -63,7 +100,7 @@ bool home_enter(const char *path, struct error *err)
 
 int home_lock(struct error *err)
 {
-    AUTO_FD lock = open("server.pid", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    AUTO_FD lock = open(SERVER_PID, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 && ftruncate(lock, 0) == 0
         && dprintf(lock, "%d\n", getpid()) > 0)
         return TAKE_FD(lock);

@@ -16,7 +16,7 @@ static bool become(uint32_t id)
 
 bool ids_prepare(struct error *err)
 {
-    if (!become(LAUNCH_SERVER_ID + (IDS_RANGES * IDS_PER_RANGE) - 1) || !become(0)) {
+    if (!become(LAUNCH_LAST_ID) || !become(0)) {
         error_fill_errno(err, "taking a sandbox's user id");
         return error_hint(err, "Run Sandpen as the machine's own root, or in a privileged container.");
     }

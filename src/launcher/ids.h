@@ -3,11 +3,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "wire/launch.h"
 
 #define IDS_FOLDER "/run/sandpen"
 #define IDS_PER_RANGE 65536U
-/* Range 0 is the server's. The last ends at 0x7FFDFFFF, below ids that systemd keeps for itself. */
-#define IDS_RANGES 4094U
+/* Range 0 is the server's. */
+#define IDS_RANGES ((LAUNCH_LAST_ID + 1 - LAUNCH_SERVER_ID) / IDS_PER_RANGE)
 
 struct ids {
     unsigned number; /* Low, and unique on this machine while the range is held. */

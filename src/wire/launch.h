@@ -20,6 +20,8 @@
 
 /* The server's user and group. Sandboxes get ranges above it. */
 #define LAUNCH_SERVER_ID 0x70000000U
+/* The end of the last range, below ids that systemd keeps for itself. */
+#define LAUNCH_LAST_ID 0x7FFDFFFFU
 
 #define LAUNCH_MAX_VCPU 256
 #define LAUNCH_MIN_MEMORY_MIB 32

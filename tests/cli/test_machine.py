@@ -135,6 +135,12 @@ def test_doctor_passes_a_good_machine_and_starts_no_server(machine):
     assert not machine.pid("server")
 
 
+def test_doctor_lets_others_have_the_ids_next_to_sandpens(machine):
+    lines = r"ann:100000:1878948192\nbob:2147352576:9\n\n#old:1900000000:5\nbroken"
+    _, rows = doctor(machine, f"printf '{lines}' >/etc/subuid; rm -f /etc/subgid;")
+    assert rows["host ids"]["status"] == "ok"
+
+
 def test_doctor_describes_the_server(cli, server):
     assert f"{server.url}: version" in cli("doctor", check=True).stdout
 
@@ -148,6 +154,10 @@ def hiding(path, content=""):
     [
         ("kernel", "setarch --uname-2.6", "failed", "newer kernel"),
         ("namespaces", hiding("/proc/sys/user/max_net_namespaces", "0"), "failed", "sysctl"),
+        ("host ids", "echo ann:1879048191:2 >>/etc/subuid;", "failed", "Move them"),
+        ("host ids", "echo ann:0x7FFDFFFF:1 >>/etc/subgid;", "failed", "Move them"),
+        ("host ids", "echo ann:x:1900000000:5::/: >>/etc/passwd;", "failed", "Move them"),
+        ("host ids", "echo ann:x:1900000000: >>/etc/group;", "failed", "Move them"),
         ("cgroups", "umount --lazy /sys/fs/cgroup;", "failed", "cgroup_disable"),
         ("loop devices", "mount -t tmpfs none /dev;", "failed", "modprobe loop"),
         ("overlay", hiding("/proc/filesystems"), "failed", "modprobe overlay"),
@@ -163,3 +173,16 @@ def test_doctor_names_what_is_missing_and_the_fix(machine, check, damage, status
     assert {name: row["status"] for name, row in rows.items() if row["hint"]} == {check: status}
     assert fix in rows[check]["hint"]
     assert code == (status == "failed")
+
+
+@pytest.mark.parametrize("name", ["disks", "server", ".ssh"])
+def test_a_folder_with_another_use_is_not_taken_for_the_state(cli, new_home, name):
+    home = new_home().path
+    home.chmod(0o700)
+    (home / name).mkdir()
+    (home / name / "precious").touch()
+    refused = cli("serve", "--embedded", "--home", home)
+    assert refused.returncode == 125
+    assert f"already holds the folder {name}" in refused.stderr
+    assert (home / name / "precious").exists()
+    assert ((home / name).stat().st_uid, home.stat().st_mode & 0o777) == (0, 0o700)
