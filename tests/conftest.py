@@ -44,23 +44,23 @@ settings.load_profile("seeded")
 
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("both_kinds") and ISOLATION == "container":
-        metafunc.parametrize("kind", ["container", "microvm"])
+        metafunc.parametrize("isolation_kind", ["container", "microvm"])
 
 
 @pytest.fixture
-def kind():
+def isolation_kind():
     return ISOLATION
 
 
 @pytest.fixture(autouse=True)
-def isolation(kind, monkeypatch):
+def isolation(isolation_kind, monkeypatch):
     """The kind that this test's sandboxes get."""
-    if kind == "microvm":
+    if isolation_kind == "microvm":
         if not os.path.exists("/usr/bin/qemu-system-x86_64"):
             pytest.skip("microVMs need qemu-system-x86")
         monkeypatch.setenv("SANDPEN_EMULATE", "1")
-    monkeypatch.setenv("SANDPEN_ISOLATION", kind)
-    return kind
+    monkeypatch.setenv("SANDPEN_ISOLATION", isolation_kind)
+    return isolation_kind
 
 
 @pytest.fixture(scope="session")

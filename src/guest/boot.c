@@ -6,12 +6,14 @@
 #include <glob.h>
 #include <libgen.h>
 #include <net/if.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/io.h"
@@ -45,6 +47,8 @@ static const struct {
     {"/proc/sys/kernel/pid_max", "4194304"},
     {"/proc/sys/fs/file-max", "1048576"},
     {"/proc/sys/fs/inotify/max_user_watches", "524288"},
+    /* As in a container, it is using too much memory that fails, not asking for it. */
+    {"/proc/sys/vm/overcommit_memory", "1"},
     {"/sys/fs/cgroup/cgroup.subtree_control", "+memory +pids"},
 };
 
@@ -72,6 +76,16 @@ static bool mount_all(const struct mount_step *steps, size_t count, struct error
 }
 
 /* ---- Before the template is saved */
+
+/* Goes on as the first process of a PID namespace, so that `ps` shows the sandbox's processes and not the
+ * kernel's many threads. The kernel's own first process only waits, and its exit brings the kernel down. */
+static bool leave_kernel_threads(struct error *err)
+{
+    pid_t pid = unshare(CLONE_NEWPID) == 0 ? fork() : -1;
+    if (pid > 0)
+        _exit(waitpid(pid, NULL, 0) < 0);
+    return pid == 0 || error_errno(err, "making a PID namespace");
+}
 
 static bool mount_kernel_views(uint64_t memory_mib, struct error *err)
 {
@@ -191,7 +205,7 @@ bool boot_run(struct error *err)
     uint64_t memory_mib;
     if (!text_parse_number(getenv(BOOT_MEMORY_VARIABLE) ?: "", 10, UINT32_MAX / 64, &memory_mib))
         return error_set(err, ERROR_INTERNAL, BOOT_MEMORY_VARIABLE " is no size");
-    if (!mount_kernel_views(memory_mib, err) || !load_modules(err))
+    if (!leave_kernel_threads(err) || !mount_kernel_views(memory_mib, err) || !load_modules(err))
         return false;
     AUTO_FREE char *image = find_device("/sys/block/vd*/serial", BOOT_IMAGE_SERIAL, err);
     AUTO_FREE char *disk = image ? find_device("/sys/block/vd*/serial", BOOT_DISK_SERIAL, err) : NULL;

@@ -150,15 +150,17 @@ def test_time(new_sandbox):
 
 
 @pytest.mark.parametrize(("vcpu", "memory_mib"), [(1, 512), (2, 1024)])
-def test_programs_see_the_sandboxs_size(new_sandbox, vcpu, memory_mib):
+def test_programs_see_the_sandboxs_size(new_sandbox, isolation, vcpu, memory_mib):
     sbx = new_sandbox(vcpu=vcpu, memory_mib=memory_mib)
     cpus = sbx.exec(
         "nproc; python3 -c 'import os; print(os.cpu_count())';"
         "grep -c ^processor /proc/cpuinfo; grep -c '^cpu[0-9]' /proc/stat"
     )
-    assert cpus.stdout.split() == [str(min(vcpu, len(os.sched_getaffinity(0))))] * 4
+    shown = vcpu if isolation == "microvm" else min(vcpu, len(os.sched_getaffinity(0)))
+    assert cpus.stdout.split() == [str(shown)] * 4
     total = int(sbx.exec("free -m | awk '/^Mem/ { print $2 }'").stdout)
-    assert 0.85 * memory_mib < total <= memory_mib
+    # A microVM counts some of what its kernel uses.
+    assert 0.85 * memory_mib < total <= memory_mib + (64 if isolation == "microvm" else 0)
 
 
 def test_everyday_tools_can_read_proc(sbx):

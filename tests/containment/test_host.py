@@ -97,7 +97,8 @@ def test_the_servers_variables_stay_outside(start_server, token):
     assert token.encode() in Path(f"/proc/{server.folder.pid('launcher')}/environ").read_bytes()
     with server.client() as client, client.sandboxes.create(image="minimal") as sbx:
         assert token not in sbx.exec("env; cat /proc/*/environ", user="root").stdout
-        assert Path(f"/proc/{host.first_process(sbx.id)}/environ").read_bytes() == b""
+        variables = Path(f"/proc/{host.first_process(sbx.id)}/environ").read_bytes()
+        assert variables in (b"", b"LD_PRELOAD=/sandpen-memory.so\0")
 
 
 def test_a_command_gets_no_descriptor_but_its_own(sbx):

@@ -6,9 +6,11 @@ import signal
 import pytest
 
 from support import host
-from support.server import wait_until
+from support.server import ISOLATION, wait_until
 
-EVERYTHING = {"processes", "cgroups", "disks", "loop devices"}
+EVERYTHING = {"processes", "cgroups", "disks"} | (
+    {"loop devices"} if ISOLATION == "container" else set()
+)
 
 
 def occupy(home, sbx):

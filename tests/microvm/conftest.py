@@ -4,7 +4,7 @@ import pytest
 
 
 @pytest.fixture
-def kind():
+def isolation_kind():
     return "microvm"
 
 
