@@ -4,7 +4,8 @@ info:
   version: "1"
   license: {name: Apache-2.0, identifier: Apache-2.0}
   description: |
-    Over TCP every request needs `Authorization: Bearer KEY`. The unix socket checks its peer instead.
+    Over TCP every request needs `Authorization: Bearer KEY`, except the three that lead to a key or a session.
+    The unix socket checks its peer instead. keys.md says what each role may do.
 
     **Requests.** A JSON body is an object of at most 32 MiB and 200,000 values. `null` counts as absent.
     An unknown field or parameter is refused.
@@ -518,6 +519,179 @@ paths:
                   certificate: {type: [string, "null"], description: "PEM. Null if the operator's certificate is in use."}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/me:
+    get:
+      summary: The caller's own key
+      responses:
+        "200": {$ref: "#/components/responses/Key"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Revoke the caller's own key
+      responses:
+        "200": {$ref: "#/components/responses/Key"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/keys:
+    post:
+      summary: Make a key
+      description: Only this answer has its `secret`.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/NewKey"}}}}
+      responses:
+        "201": {$ref: "#/components/responses/Key"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      summary: List keys and the unix socket's users, newest first
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200":
+          description: A page of keys
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Key"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/keys/{key}:
+    parameters: [{name: key, in: path, required: true, description: "An id or a name.", schema: {type: string}}]
+    get:
+      summary: One key
+      responses:
+        "200": {$ref: "#/components/responses/Key"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      summary: Change a key
+      description: What is absent stays as it is.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/KeySettings"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Key"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Revoke a key
+      description: It can be repeated. Its sandboxes run on to the end of their leases.
+      responses:
+        "200": {$ref: "#/components/responses/Key"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/projects:
+    get:
+      summary: List the projects that the key reaches
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200":
+          description: A page of projects
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Project"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/projects/{project}:
+    parameters: [{name: project, in: path, required: true, description: "A name. It is made if need be.", schema: {type: string}}]
+    put:
+      summary: Set how many free sandbox hours a project has left
+      requestBody: {content: {application/json: {schema: {required: [free_hours], properties: {free_hours: {type: number, minimum: 0, maximum: 1000000}}}}}}
+      responses:
+        "200": {description: The project, content: {application/json: {schema: {$ref: "#/components/schemas/Project"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/logins:
+    post:
+      summary: Begin a login
+      description: "`name` is proposed for the key. An address may begin ten at once, and then one in 10 s."
+      security: []
+      requestBody: {content: {application/json: {schema: {required: [name], properties: {name: {type: string}}}}}}
+      responses:
+        "201": {description: The login, content: {application/json: {schema: {$ref: "#/components/schemas/BegunLogin"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/logins/claim:
+    post:
+      summary: Collect the key of a login
+      description: A denied login is `forbidden`. One that has expired or been collected is `not_found`.
+      security: []
+      requestBody: {content: {application/json: {schema: {required: [device_code], properties: {device_code: {type: string}}}}}}
+      responses:
+        "200": {description: The key if it is approved, content: {application/json: {schema: {$ref: "#/components/schemas/Claim"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/logins/{code}:
+    parameters: [{name: code, in: path, required: true, description: "In any case, with or without its hyphen.", schema: {type: string}}]
+    get:
+      summary: A login that is waiting
+      description: A key may try five wrong codes at once, and then one a minute.
+      responses:
+        "200": {description: The login, content: {application/json: {schema: {$ref: "#/components/schemas/Login"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Deny a login
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/logins/{code}/approve:
+    parameters: [{name: code, in: path, required: true, description: "In any case, with or without its hyphen.", schema: {type: string}}]
+    post:
+      summary: Approve a login, and make its key
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/NamedKeySettings"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Key"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/tickets:
+    post:
+      summary: Make a ticket to hand to a browser
+      description: It works once, within a minute. A session cannot make one.
+      responses:
+        "201": {description: The ticket, content: {application/json: {schema: {$ref: "#/components/schemas/Pass"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/session:
+    post:
+      summary: Trade a ticket for a session
+      description: It is sent as a key is, and acts as the ticket's maker for 12 hours.
+      security: []
+      requestBody: {content: {application/json: {schema: {required: [ticket], properties: {ticket: {type: string}}}}}}
+      responses:
+        "201": {description: The session, content: {application/json: {schema: {$ref: "#/components/schemas/Pass"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: End the session that makes this request
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/usage:
+    get:
+      summary: What sandboxes have cost
+      description: Days are in UTC. Over 10,000 rows is `too_large`.
+      parameters:
+        - name: by
+          in: query
+          description: "`day` (the default), `key`, `project`, `sandbox` or `label:NAME`. May be repeated."
+          schema: {type: array, items: {type: string}}
+        - {name: since, in: query, description: The first day. The default makes 30 days., schema: {type: string, format: date}}
+        - {name: until, in: query, description: The last day. The default is today., schema: {type: string, format: date}}
+      responses:
+        "200": {description: The report, content: {application/json: {schema: {$ref: "#/components/schemas/UsageReport"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/samples:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      summary: Recent readings of a running sandbox, oldest first
+      description: Up to 120, at least 5 s apart, and then the present. A new server starts with none.
+      responses:
+        "200":
+          description: The readings
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Sample"}}}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     key: {type: http, scheme: bearer}
@@ -545,6 +719,7 @@ components:
     Command: {description: The command, content: {application/json: {schema: {$ref: "#/components/schemas/Command"}}}}
     Context: {description: The context, content: {application/json: {schema: {$ref: "#/components/schemas/Context"}}}}
     Preview: {description: The preview, content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}}
+    Key: {description: The key, content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}
     Entry: {description: The entry, content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
     Commands:
       description: A page of commands
@@ -631,6 +806,7 @@ components:
         max_processes: {type: integer, minimum: 16, maximum: 32768, default: 1024, description: Threads count too.}
         isolation: {$ref: "#/components/schemas/Isolation"}
         timeout_seconds: {$ref: "#/components/schemas/Lease", default: 1800}
+        max_cost_micros: {type: integer, minimum: 0, description: "If the opening lease could cost more, the answer is `max_cost_exceeded`."}
         on_lease_end: {enum: [stop], default: stop}
 
     Sandbox:
@@ -651,6 +827,7 @@ components:
         on_lease_end: {type: string}
         created_at: {$ref: "#/components/schemas/Time"}
         expires_at: {$ref: "#/components/schemas/Time"}
+        cost_micros: {type: integer, description: "So far. In a list it is a few seconds behind."}
         stopped_at: {type: [string, "null"], format: date-time}
         stop_reason: {enum: [requested, lease_ended, out_of_memory, crashed, protocol_error, lost, start_failed, kernel_stopped, null]}
         notice: {type: string, description: Only when a sandbox is created. Something that the user should be shown.}
@@ -802,3 +979,110 @@ components:
         mode: {type: integer}
         modified_at: {$ref: "#/components/schemas/Time"}
         target: {type: [string, "null"]}
+
+    Role: {enum: [owner, full, read-only, approver]}
+
+    KeySettings:
+      type: object
+      properties:
+        role: {$ref: "#/components/schemas/Role"}
+        project: {type: string}
+        daily_limit_micros: {oneOf: [{type: integer, minimum: 0}, {const: none}]}
+        expires_in_seconds: {type: number, minimum: 1, maximum: 315360000}
+
+    NamedKeySettings:
+      $ref: "#/components/schemas/KeySettings"
+      description: By default, a full key in the caller's project, with no limit and no end.
+      properties:
+        name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.@-]{0,62}$"}
+
+    NewKey:
+      $ref: "#/components/schemas/NamedKeySettings"
+      required: [name]
+      properties:
+        e2b: {type: boolean, description: "Start the secret with `e2b_`, as E2B's SDKs demand."}
+
+    Key:
+      type: object
+      properties:
+        id: {type: string}
+        name: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+        project: {type: string}
+        state: {enum: [active, expired, revoked]}
+        daily_limit_micros: {type: [integer, "null"]}
+        spent_today_micros: {type: integer}
+        reserved_micros: {type: integer, description: The most that its running sandboxes can still cost.}
+        created_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {type: [string, "null"], format: date-time}
+        revoked_at: {type: [string, "null"], format: date-time}
+        secret: {type: string, description: Given once.}
+
+    Project:
+      type: object
+      properties:
+        name: {type: string}
+        free_hours: {type: number, description: Still to be used.}
+
+    Login:
+      type: object
+      properties:
+        code: {type: string, examples: [BCDF-GHJK]}
+        name: {type: string, description: Chosen by whoever began it.}
+        address: {type: string, description: Where it came from.}
+        expires_at: {$ref: "#/components/schemas/Time"}
+
+    BegunLogin:
+      $ref: "#/components/schemas/Login"
+      properties:
+        device_code: {type: string, description: The secret that collects the key.}
+        approval_path: {type: string, description: "The page to open, with `#` and the code after it."}
+        interval_seconds: {type: integer, description: How long to wait between claims.}
+
+    Claim:
+      type: object
+      properties:
+        key: {oneOf: [{$ref: "#/components/schemas/Key"}, {type: "null"}], description: Null until someone decides.}
+
+    Pass:
+      type: object
+      properties:
+        token: {type: string}
+        expires_at: {$ref: "#/components/schemas/Time"}
+
+    Amounts:
+      type: object
+      properties:
+        cost_micros: {type: integer}
+        running_ms: {type: integer}
+        cpu_ms: {type: integer, description: "As charged, so at least 5% of the running time."}
+        free_ms: {type: integer, description: The running time that free hours paid for.}
+
+    UsageReport:
+      type: object
+      properties:
+        since: {type: string, format: date}
+        until: {type: string, format: date}
+        rows:
+          type: array
+          description: By day, and then dearest first. What the report does not group by is null.
+          items:
+            $ref: "#/components/schemas/Amounts"
+            properties:
+              day: {type: [string, "null"], format: date}
+              key_id: {type: [string, "null"]}
+              key_name: {type: [string, "null"]}
+              project: {type: [string, "null"]}
+              sandbox: {type: [string, "null"]}
+              label: {type: [string, "null"], description: The label's value.}
+        total: {$ref: "#/components/schemas/Amounts"}
+        vcpu_hour_micros: {type: integer, description: The present rate.}
+        gib_hour_micros: {type: integer, description: The present rate.}
+
+    Sample:
+      type: object
+      properties:
+        sampled_at: {$ref: "#/components/schemas/Time"}
+        cpu_ms: {type: integer, description: The total since it started or woke.}
+        memory_bytes: {type: integer}
+        cost_micros: {type: integer, description: The total.}

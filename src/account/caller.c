@@ -3,10 +3,11 @@
 #include <grp.h>
 #include <pwd.h>
 
-#include "account/digest.h"
+#include "account/credential.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "store/login_record.h"
 
 #define LOOKUP_SPACE MIB
 #define MAX_GROUPS 4096
@@ -64,12 +65,28 @@ static bool admit(const struct key_record *key, struct caller *caller, struct er
     return true;
 }
 
-/* Keys are 192 random bits, so a plain hash is enough, and the time of a look-up gives nothing away. */
+static bool admit_session(struct store *store, struct digest hash, struct caller *caller, struct error *err)
+{
+    struct id_text key_id;
+    if (!store_find_pass(store, hash.text, clock_wall(), &key_id, err))
+        return false;
+    if (!*key_id.text) {
+        error_fill(err, ERROR_UNAUTHORIZED, "This session has ended");
+        return error_hint(err, "Run `sandpen console` to sign in again.");
+    }
+    if (!caller_from_key_id(store, key_id.text, caller, err))
+        return false;
+    caller->session = hash;
+    return true;
+}
+
 bool caller_from_key(struct store *store, const char *key, struct caller *caller, struct error *err)
 {
+    struct digest hash = credential_hash(key);
+    if (text_starts_with(key, CREDENTIAL_SESSION))
+        return admit_session(store, hash, caller, err);
     struct key_record record;
-    return store_find_key_by_hash(store, digest_of(bytes_of_text(key)).text, &record, err)
-           && admit(&record, caller, err);
+    return store_find_key_by_hash(store, hash.text, &record, err) && admit(&record, caller, err);
 }
 
 bool caller_from_key_id(struct store *store, const char *id, struct caller *caller, struct error *err)
@@ -107,7 +124,7 @@ bool caller_from_user(struct store *store, uid_t user, const char *group, struct
         return error_hint(err, "Run `sudo sandpen setup` once.");
     }
     struct key_record known, fresh = {.role = ROLE_OWNER, {PROJECT_DEFAULT}, KEY_NO_LIMIT, clock_wall()};
-    snprintf(fresh.id.text, sizeof(fresh.id.text), "uid-%u", user);
+    snprintf(fresh.id.text, sizeof(fresh.id.text), KEY_LOCAL_PREFIX "%u", user);
     snprintf(fresh.name, sizeof(fresh.name), "%s", fresh.id.text);
     if (!store_find_key(store, fresh.id.text, &known, err))
         return false;

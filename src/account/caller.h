@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "account/digest.h"
 #include "store/key_record.h"
 
 /* Zero is nobody, who has only PERMISSION_PUBLIC. */
@@ -11,6 +12,7 @@ struct caller {
     enum role role;
     struct project_name project; /* where it makes things, and where its names are looked up */
     bool every_project;          /* It lists every project's things, and finds them by id. */
+    struct digest session;       /* its hash, if a browser's session stands in for the key */
 };
 
 enum permission {
@@ -31,6 +33,7 @@ bool caller_reaches(const struct caller *caller, const char *project);
 /* The one project that a list may show, or NULL for all. */
 const char *caller_scope(const struct caller *caller);
 
+/* `key` is a key or a session. */
 MUST_USE bool caller_from_key(struct store *store, const char *key, struct caller *caller, struct error *err);
 /* For what a key began earlier. Fails if the key has been revoked or has expired since. */
 MUST_USE bool caller_from_key_id(struct store *store, const char *id, struct caller *caller,

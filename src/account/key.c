@@ -1,20 +1,142 @@
+/* Every change is flushed, so that a loss of power neither loses a key nor brings a revoked one back. */
 #include "account/key.h"
 
-#include "account/digest.h"
+#include "account/meter.h"
+#include "account/project.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 #define FIRST_NAME "owner"
+#define ROOT_ID KEY_LOCAL_PREFIX "0"
 
-static bool add(struct store *store, struct key_record *record, struct buffer *secret, struct error *err)
+static bool check_name(const char *name, struct error *err)
 {
-    uint8_t random[24];
-    id_random_bytes(random, sizeof(random));
-    buffer_put_text(secret, "spn_");
-    for (size_t i = 0; i < sizeof(random); i++)
-        buffer_put_format(secret, "%02x", random[i]);
+    if (!name)
+        return error_set(err, ERROR_INVALID_REQUEST, "A key needs a name");
+    if (!project_check_name("key", name, err))
+        return false;
+    if (!text_equal(name, FIRST_NAME) && !text_starts_with(name, ID_KEY)
+        && !text_starts_with(name, KEY_LOCAL_PREFIX))
+        return true;
+    error_fill(err, ERROR_INVALID_REQUEST, "The name %s is kept for the server's own use", name);
+    return error_hint(err, "Choose one that is not \"" FIRST_NAME "\" and does not start with \"" ID_KEY
+                           "\" or \"" KEY_LOCAL_PREFIX "\".");
+}
+
+static bool apply(const struct key_options *options, struct key_record *record, struct error *err)
+{
+    if (options->role && (record->role = role_from_name(options->role)) == ROLE_NONE)
+        return error_set(err, ERROR_INVALID_REQUEST, "role must be owner, full, read-only or approver");
+    if (options->project && !project_check_name("project", options->project, err))
+        return false;
+    if (options->project)
+        snprintf(record->project.text, sizeof(record->project.text), "%s", options->project);
+    if (options->sets_limit)
+        record->daily_limit_micros = options->daily_limit_micros;
+    if (options->life_ms)
+        record->expires_at = clock_wall() + options->life_ms;
+    return true;
+}
+
+static bool commit(struct store *store, bool succeeded, struct error *err)
+{
+    return store_end(store, succeeded, err) && store_flush(store, err);
+}
+
+static bool add(struct store *store, struct key_record *record, const struct credential *secret,
+                struct error *err)
+{
     record->id = id_text(ID_KEY, id_new());
     record->created_at = clock_wall();
-    return store_add_key(store, record, digest_of(buffer_bytes(secret)).text, err);
+    if (store_add_project(store, record->project.text, err)
+        && store_add_key(store, record, secret ? credential_hash(secret->text).text : NULL, err))
+        return true;
+    if (err->code != ERROR_ALREADY_EXISTS)
+        return false;
+    error_fill(err, ERROR_ALREADY_EXISTS, "There is already a key named %s", record->name);
+    return error_hint(err, "Revoke it, or choose another name.");
+}
+
+bool key_create(struct store *store, const struct caller *caller, const struct key_options *options,
+                const struct credential *secret, struct key_record *record, struct error *err)
+{
+    *record = (struct key_record){.role = ROLE_FULL, caller->project, KEY_NO_LIMIT};
+    if (!caller_may(caller, PERMISSION_ADMINISTER, err) || !check_name(options->name, err)
+        || !apply(options, record, err))
+        return false;
+    snprintf(record->name, sizeof(record->name), "%s", options->name);
+    return store_begin(store, err) && commit(store, add(store, record, secret, err), err);
+}
+
+bool key_find(struct store *store, const struct caller *caller, const char *key, struct key_record *record,
+              struct error *err)
+{
+    bool own = text_equal(key, caller->key_id.text);
+    if (!caller_may(caller, own ? PERMISSION_ANY_KEY : PERMISSION_ADMINISTER, err)
+        || !store_find_key(store, key, record, err))
+        return false;
+    if (*record->id.text)
+        return true;
+    /* It is not quoted, because it may be a key's secret, given by mistake. */
+    error_fill(err, ERROR_NOT_FOUND, "There is no key with that id or name");
+    return error_hint(err, "`sandpen key ls` lists the keys.");
+}
+
+static bool refuse_for_local_user(const struct key_record *record, struct error *err)
+{
+    error_fill(err, ERROR_CONFLICT, "%s is a user of this machine, and is not revoked and does not expire",
+               record->id.text);
+    return error_hint(err, "Take the user out of the server's group, or give it a lesser role.");
+}
+
+static bool update(struct store *store, const char *key, const struct caller *caller,
+                   const struct key_options *options, struct key_record *record, struct error *err)
+{
+    if (!key_find(store, caller, key, record, err) || !apply(options, record, err))
+        return false;
+    if (record->revoked_at)
+        return error_set(err, ERROR_CONFLICT, "The key %s has been revoked", record->name);
+    if (options->life_ms && text_starts_with(record->id.text, KEY_LOCAL_PREFIX))
+        return refuse_for_local_user(record, err);
+    if (record->role != ROLE_OWNER && text_equal(record->id.text, ROOT_ID))
+        return error_set(err, ERROR_CONFLICT, "Root is always an owner, so that nobody can be locked out");
+    return store_add_project(store, record->project.text, err) && store_update_key(store, record, err);
+}
+
+bool key_update(struct store *store, const struct caller *caller, const char *key,
+                const struct key_options *options, struct key_record *record, struct error *err)
+{
+    return caller_may(caller, PERMISSION_ADMINISTER, err) && store_begin(store, err)
+           && commit(store, update(store, key, caller, options, record, err), err);
+}
+
+static bool revoke_record(struct store *store, struct key_record *record, struct error *err)
+{
+    if (text_starts_with(record->id.text, KEY_LOCAL_PREFIX))
+        return refuse_for_local_user(record, err);
+    record->revoked_at = record->revoked_at ?: clock_wall();
+    return store_update_key(store, record, err);
+}
+
+bool key_revoke(struct store *store, const struct caller *caller, const char *key, struct key_record *record,
+                struct error *err)
+{
+    return store_begin(store, err)
+           && commit(store, key_find(store, caller, key, record, err) && revoke_record(store, record, err),
+                     err);
+}
+
+bool key_list(struct store *store, const struct caller *caller, struct page *page,
+              void (*visit)(const struct key_record *record, void *context), void *context, struct error *err)
+{
+    return caller_may(caller, PERMISSION_ADMINISTER, err)
+           && store_list_keys(store, page, visit, context, err);
+}
+
+bool key_spending_today(struct store *store, const struct key_record *record, struct spending *spending,
+                        struct error *err)
+{
+    return store_read_spending(store, record->id.text, clock_wall() / METER_DAY_MS, spending, err);
 }
 
 bool key_make_first(struct store *store, bool replace, struct buffer *secret, struct error *err)
@@ -24,10 +146,12 @@ bool key_make_first(struct store *store, bool replace, struct buffer *secret, st
         return false;
     if (*old.id.text && !replace)
         return true;
-    old.revoked_at = clock_wall();
-    return store_begin(store, err)
-           && store_end(
-               store,
-               (!*old.id.text || store_update_key(store, &old, err)) && add(store, &fresh, secret, err), err)
-           && store_flush(store, err);
+    struct credential token = credential_new(CREDENTIAL_KEY);
+    if (!store_begin(store, err)
+        || !commit(store,
+                   (!*old.id.text || revoke_record(store, &old, err)) && add(store, &fresh, &token, err),
+                   err))
+        return false;
+    buffer_put_text(secret, token.text);
+    return true;
 }

@@ -1,5 +1,13 @@
 server_sources += files(
   'caller.c',
+  'credential.c',
   'digest.c',
   'key.c',
+  'login.c',
+  'meter.c',
+  'price.c',
+  'project.c',
+  'session.c',
+  'throttle.c',
+  'usage.c',
 )

@@ -1,4 +1,4 @@
-/* The router. It finds out who is asking before it looks at anything else. */
+/* The router. Whoever has no key learns of no route but the public ones. */
 #include <string.h>
 
 #include "api/field.h"
@@ -7,11 +7,12 @@
 #include "base/text.h"
 
 #define BEARER "Bearer "
+#define MAX_PUBLIC_BODY (4 * KIB)
 #define SANDBOX_ROUTE "/v1/sandboxes/{sandbox}"
 
 static const struct route *const route_lists[] = {
-    api_server_routes, api_sandbox_routes, api_command_routes,
-    api_file_routes,   api_cell_routes,    api_preview_routes,
+    api_server_routes,  api_sandbox_routes, api_command_routes, api_file_routes,  api_cell_routes,
+    api_preview_routes, api_key_routes,     api_login_routes,   api_usage_routes,
 };
 
 static bool authenticate(struct call *call, const struct http_request *request, struct error *err)
@@ -81,23 +82,39 @@ static const struct route *find_route(struct call *call, const struct http_reque
     return NULL;
 }
 
+static bool is_public(const struct http_request *request)
+{
+    for (size_t list = 0; list < COUNT(route_lists); list++) {
+        for (const struct route *route = route_lists[list]; route->method; route++) {
+            struct bytes captures[API_MAX_CAPTURES];
+            if (route->needs == PERMISSION_PUBLIC && text_equal(route->method, request->method)
+                && match(route->path, request->path, captures))
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool dispatch(struct call *call, const struct http_request *request, struct error *err)
 {
-    const struct route *route = authenticate(call, request, err) ? find_route(call, request, err) : NULL;
+    bool public = is_public(request);
+    const struct route *route =
+        public || authenticate(call, request, err) ? find_route(call, request, err) : NULL;
     if (!route || !caller_may(&call->caller, route->needs, err)
         || !(call->query = field_parse_query(request->query, route->parameters ?: "", err)))
         return false;
 
     AUTO_BUFFER body = {0};
     if (!route->raw_body
-        && (!http_read_all(call->exchange, API_MAX_JSON, &body, err)
+        && (!http_read_all(call->exchange, public ? MAX_PUBLIC_BODY : API_MAX_JSON, &body, err)
             || !(call->body = field_parse_body(buffer_bytes(&body), err))))
         return false;
     if (text_starts_with(route->path, SANDBOX_ROUTE)
         && !(call->sandbox =
                  sandbox_find(call->api->sandboxes, &call->caller, route->needs, call->captures[0], err)))
         return false;
-    return once_handle(call, route, request, buffer_bytes(&body), err);
+    /* Nobody may make the server keep answers without a key. */
+    return public ? route->handle(call, err) : once_handle(call, route, request, buffer_bytes(&body), err);
 }
 
 static void handle(struct http_exchange *exchange, const struct http_request *request, void *api)

@@ -101,6 +101,8 @@ void call_finish(struct call *call, const struct error *failure)
     struct error err;
     if (failure && failure->code == ERROR_INTERNAL)
         log_error(failure);
+    if (call->confidential && call->answer == ANSWER_WHOLE)
+        http_add_header(call->exchange, "Cache-Control", "no-store");
     switch (call->answer) {
     case ANSWER_NONE:
     case ANSWER_WHOLE:

@@ -5,9 +5,12 @@ server_sources += files(
   'command_routes.c',
   'field.c',
   'file_routes.c',
+  'key_routes.c',
+  'login_routes.c',
   'once.c',
   'preview_routes.c',
   'sandbox_routes.c',
   'server_routes.c',
+  'usage_routes.c',
   'value.c',
 )

@@ -5,12 +5,13 @@
 #include "api/field.h"
 #include "api/value.h"
 #include "base/text.h"
+#include "sandbox/metering.h"
 
 static json_t *describe_record(const struct sandbox_record *record)
 {
     return json_pack(
-        "{s:o, s:o, s:s, s:s, s:s, s:s, s:o, s:O, s:o, s:o, s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:n}", "id",
-        value_id(ID_SANDBOX, record->id), "name", value_text_or_null(record->name), "project",
+        "{s:o, s:o, s:s, s:s, s:s, s:s, s:o, s:O, s:o, s:o, s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:I, s:n}",
+        "id", value_id(ID_SANDBOX, record->id), "name", value_text_or_null(record->name), "project",
         record->project.text, "key_id", record->key_id.text, "state", sandbox_state_name(record->state),
         "isolation", isolation_kind_name(record->isolation), "image", value_text(record->image), "labels",
         record->labels, "vcpu", value_count(record->vcpu), "memory_mib", value_count(record->memory_mib),
@@ -18,7 +19,8 @@ static json_t *describe_record(const struct sandbox_record *record)
         "on_lease_end", record->on_lease_end, "created_at", value_time(record->created_at), "expires_at",
         value_time(record->expires_at), "stopped_at",
         record->stopped_at ? value_time(record->stopped_at) : json_null(), "stop_reason",
-        value_text_or_null(stop_reason_name(record->stop_reason)), "usage");
+        value_text_or_null(stop_reason_name(record->stop_reason)), "cost_micros",
+        (json_int_t)record->cost_micros, "usage");
 }
 
 static json_t *describe(struct sandbox *sandbox)
@@ -53,6 +55,7 @@ static bool create(struct call *call, struct error *err)
         {"isolation", FIELD_TEXT, &options.isolation},
         {"timeout_seconds", FIELD_SECONDS, &options.lease_ms},
         {"on_lease_end", FIELD_TEXT, &options.on_lease_end},
+        {"max_cost_micros", FIELD_NUMBER, &options.max_cost_micros},
         {NULL},
     };
     if (!field_read_query(call->query, FIELDS({"build", FIELD_FLAG, &options.build_image}), err)
@@ -110,6 +113,7 @@ static bool list(struct call *call, struct error *err)
 static bool get(struct call *call, struct error *err)
 {
     struct launch_usage usage;
+    metering_refresh(call->sandbox);
     bool running = sandbox_usage(call->sandbox, &usage, err);
     json_t *description = describe(call->sandbox);
     if (running)
@@ -135,7 +139,8 @@ static bool extend(struct call *call, struct error *err)
         return false;
     if ((more > 0) == (at_least > 0))
         return error_set(err, ERROR_INVALID_REQUEST, "Give either seconds or timeout_seconds");
-    return sandbox_extend(call->sandbox, more ? LEASE_ADD : LEASE_AT_LEAST, more + at_least, err)
+    return sandbox_extend(call->sandbox, &call->caller, more ? LEASE_ADD : LEASE_AT_LEAST, more + at_least,
+                          err)
            && call_reply(call, 200, describe(call->sandbox));
 }
 

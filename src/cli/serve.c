@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "account/key.h"
+#include "account/price.h"
 #include "api/api.h"
 #include "base/io.h"
 #include "base/log.h"
@@ -128,7 +129,7 @@ static bool serve_unprivileged(struct server *server, struct error *err)
 {
     const struct serve_options *options = server->options;
     struct capacity capacity = {options->max_sandboxes, options->min_free_memory_mib,
-                                options->min_free_disk_mib};
+                                options->min_free_disk_mib, PRICE_DEFAULT_RATES};
     AUTO(store) store = store_open(HOME_DATABASE, err);
     AUTO(sandboxes) sandboxes =
         store ? sandboxes_open(store, server->launcher, &capacity, &options->isolation, err) : NULL;

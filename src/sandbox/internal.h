@@ -7,6 +7,7 @@
 #include "base/thread.h"
 #include "sandbox/kinds.h"
 #include "sandbox/launcher.h"
+#include "sandbox/metering.h"
 #include "sandbox/sandbox.h"
 #include "wire/machine.h"
 
@@ -21,6 +22,8 @@ struct sandboxes {
     uint64_t count;
     struct isolation_policy policy; /* never changes */
     struct kind_status kinds[ISOLATION_KIND_COUNT];
+    bool metering_ended;
+    pthread_cond_t metering_changed;
 };
 
 struct sandbox {
@@ -34,6 +37,8 @@ struct sandbox {
     struct keeper *keeper;        /* These two are NULL while there is no machine. */
     struct door *door;
     struct machine_gauges gauges; /* the guest's last answer */
+    struct sample latest;         /* of this run */
+    struct buffer history;        /* of struct sample */
 };
 
 /* ---- registry.c */
@@ -41,9 +46,31 @@ struct sandbox {
 /* Takes over the record. */
 struct sandbox *sandbox_new(struct sandboxes *all, struct sandbox_record record);
 struct sandbox *sandbox_hold(struct sandbox *sandbox);
-/* Records a new sandbox, if there is room for it and its name is free. */
+/* Records a new sandbox, and reserves its lease for its key, if there is room for both and its name is free.
+ */
 MUST_USE bool registry_admit(struct sandbox *sandbox, struct error *err);
 void registry_remove(struct sandbox *sandbox);
+/* The sandboxes as they are now, each held, ending with NULL. The caller frees the array. */
+struct sandbox **registry_hold_all(struct sandboxes *all);
+
+/* ---- metering.c */
+
+MUST_USE bool metering_begin(struct sandboxes *all, struct error *err);
+void metering_end(struct sandboxes *all);
+/* Says when the machine ended and what it had used, for the change of state that follows. */
+void metering_note_end(struct sandbox *sandbox, int64_t at, uint64_t cpu_ms);
+/* Fails with ERROR_MAX_COST_EXCEEDED. */
+MUST_USE bool metering_check_cost(const struct sandbox *sandbox, int64_t lease_ms, uint64_t max_cost_micros,
+                                  struct error *err);
+
+/* These three need the sandbox's lock, if others can see it. `payer` is a key's id. A sandbox cannot become
+ * running without a reservation. */
+MUST_USE bool metering_reserve(struct sandbox *sandbox, const char *payer, int64_t lease_ms,
+                               struct error *err);
+/* Saves the record and, in the same transaction, starts or closes the meter as the state demands. */
+MUST_USE bool metering_save_state(struct sandbox *sandbox, struct error *err);
+/* Saves the record, if the payer's limit has room for its new lease. */
+MUST_USE bool metering_save_lease(struct sandbox *sandbox, const char *payer, struct error *err);
 
 /* ---- options.c */
 

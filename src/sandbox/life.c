@@ -52,7 +52,7 @@ static bool move_to(struct sandbox *sandbox, enum sandbox_state state, struct er
         abort();
     sandbox->record.state = state;
     pthread_cond_broadcast(&sandbox->changed);
-    return store_update_sandbox(sandbox->all->store, &sandbox->record, err);
+    return metering_save_state(sandbox, err);
 }
 
 static bool explain_stop(const struct sandbox_record *record, struct error *err)
@@ -93,11 +93,14 @@ static bool tell_lease(struct sandbox *sandbox, struct error *err)
 /* ---- Stopping */
 
 /* A sandbox that had already ended by itself knows better why. */
-static enum stop_reason destroy_machine(struct keeper *keeper, enum stop_reason reason)
+static enum stop_reason destroy_machine(struct sandbox *sandbox, enum stop_reason reason)
 {
     struct error err;
     struct launch_reply reply;
-    if (keeper_ask(keeper, &(struct launch_request){KEEPER_STOP}, &reply, &err))
+    int64_t now = clock_wall();
+    bool answered = keeper_ask(sandbox->keeper, &(struct launch_request){KEEPER_STOP}, &reply, &err);
+    metering_note_end(sandbox, now, answered ? reply.usage.cpu_ms : 0);
+    if (answered)
         return reason_for_ending[reply.ending] ?: reason;
     log_error(&err);
     return STOP_LOST;
@@ -127,7 +130,9 @@ static void finish_stop(struct sandbox *sandbox)
 {
     enum stop_reason reason = sandbox->record.stop_reason;
     if (sandbox->keeper)
-        reason = destroy_machine(sandbox->keeper, reason);
+        reason = destroy_machine(sandbox, reason);
+    else if (reason == STOP_LEASE_ENDED)
+        metering_note_end(sandbox, clock_wall(), 0);
     record_stop(sandbox, reason);
     registry_remove(sandbox);
 }
@@ -255,9 +260,10 @@ struct sandbox_record sandbox_describe(struct sandbox *sandbox)
     return sandbox_record_copy(&sandbox->record);
 }
 
-bool sandbox_extend(struct sandbox *sandbox, enum lease_change change, int64_t milliseconds,
-                    struct error *err)
+bool sandbox_extend(struct sandbox *sandbox, const struct caller *caller, enum lease_change change,
+                    int64_t milliseconds, struct error *err)
 {
+    metering_refresh(sandbox);
     LOCKED(&sandbox->lock);
     if (!await_running(sandbox, err))
         return false;
@@ -267,7 +273,7 @@ bool sandbox_extend(struct sandbox *sandbox, enum lease_change change, int64_t m
         return error_set(err, ERROR_INVALID_REQUEST, "A lease cannot end more than 30 days from now");
 
     sandbox->record.expires_at = after;
-    if (store_update_sandbox(sandbox->all->store, &sandbox->record, err))
+    if (metering_save_lease(sandbox, caller->key_id.text, err))
         return tell_lease(sandbox, err);
     sandbox->record.expires_at = before;
     return false;
@@ -342,6 +348,7 @@ struct sandbox *sandbox_create(struct sandboxes *all, const struct caller *calle
     struct sandbox_record record = {id_new(), caller->key_id, caller->project};
     AUTO(sandbox) sandbox = sandbox_new(all, record);
     if (!caller_may(caller, PERMISSION_USE, err) || !options_apply(options, &sandbox->record, err)
+        || !metering_check_cost(sandbox, options->lease_ms, options->max_cost_micros, err)
         || !kinds_choose(all, options->isolation, &sandbox->record.isolation, patience, err)
         || !image_resolve(all, options->image, options->build_image, &sandbox->record.image_id, patience,
                           err))

@@ -8,6 +8,7 @@ server_sources += files(
   'launcher.c',
   'life.c',
   'machine.c',
+  'metering.c',
   'options.c',
   'outcome.c',
   'patience.c',

@@ -29,6 +29,7 @@ void sandbox_release(struct sandbox *sandbox)
     keeper_release(sandbox->keeper);
     door_release(sandbox->door);
     sandbox_record_clear(&sandbox->record);
+    buffer_free(&sandbox->history);
     free(sandbox);
 }
 
@@ -76,6 +77,18 @@ static bool check_host(const struct capacity *capacity, struct error *err)
            && check_floor("disk", disk.f_bavail * disk.f_frsize / MIB, capacity->min_free_disk_mib, err);
 }
 
+static bool add_with_reservation(struct sandbox *sandbox, struct error *err)
+{
+    struct store *store = sandbox->all->store;
+    const struct sandbox_record *record = &sandbox->record;
+    int64_t lease_ms = record->expires_at - record->created_at;
+    return store_begin(store, err)
+           && store_end(store,
+                        store_add_sandbox(store, record, err)
+                            && metering_reserve(sandbox, record->key_id.text, lease_ms, err),
+                        err);
+}
+
 bool registry_admit(struct sandbox *sandbox, struct error *err)
 {
     struct sandboxes *all = sandbox->all;
@@ -88,7 +101,7 @@ bool registry_admit(struct sandbox *sandbox, struct error *err)
                    all->capacity.max_sandboxes);
         return error_hint(err, "Stop some sandboxes, or raise the server's --max-sandboxes.");
     }
-    if (store_add_sandbox(all->store, &sandbox->record, err)) {
+    if (add_with_reservation(sandbox, err)) {
         insert(sandbox);
         return true;
     }
@@ -178,8 +191,7 @@ static bool stop_unrecorded(struct sandboxes *all, struct error *err)
     return false;
 }
 
-/* The sandboxes as they are now, each held, ending with NULL. */
-static struct sandbox **hold_all(struct sandboxes *all)
+struct sandbox **registry_hold_all(struct sandboxes *all)
 {
     LOCKED(&all->lock);
     struct sandbox **held_sandboxes = memory_zeroed(all->count + 1, sizeof(struct sandbox *));
@@ -191,7 +203,7 @@ static struct sandbox **hold_all(struct sandboxes *all)
 
 static void for_each(struct sandboxes *all, void (*visit)(struct sandbox *sandbox))
 {
-    AUTO_FREE struct sandbox **sandboxes = hold_all(all);
+    AUTO_FREE struct sandbox **sandboxes = registry_hold_all(all);
     for (size_t i = 0; sandboxes[i]; i++) {
         visit(sandboxes[i]);
         sandbox_release(sandboxes[i]);
@@ -202,7 +214,12 @@ struct sandboxes *sandboxes_open(struct store *store, int launcher, const struct
                                  const struct isolation_policy *policy, struct error *err)
 {
     AUTO(sandboxes) all = NEW(struct sandboxes);
-    *all = (struct sandboxes){store, launcher, *capacity, THREAD_GROUP_INIT, PTHREAD_MUTEX_INITIALIZER};
+    *all = (struct sandboxes){store,
+                              launcher,
+                              *capacity,
+                              THREAD_GROUP_INIT,
+                              PTHREAD_MUTEX_INITIALIZER,
+                              .metering_changed = PTHREAD_COND_INITIALIZER};
     all->policy = *policy;
 
     struct page page = {.limit = UINT32_MAX};
@@ -214,7 +231,7 @@ struct sandboxes *sandboxes_open(struct store *store, int launcher, const struct
     if (!stop_unrecorded(all, err))
         return NULL;
     for_each(all, sandbox_adopt);
-    return TAKE(all);
+    return metering_begin(all, err) ? TAKE(all) : NULL;
 }
 
 static void shut_door(struct sandbox *sandbox)
@@ -231,6 +248,7 @@ void sandboxes_close(struct sandboxes *all)
 {
     if (!all)
         return;
+    metering_end(all);
     for_each(all, shut_door);
     thread_group_wait(&all->threads);
     for_each(all, registry_remove);

@@ -3,6 +3,7 @@
 
 #include "account/caller.h"
 #include "sandbox/door.h"
+#include "store/meter_record.h"
 #include "store/sandbox_record.h"
 
 #define SANDBOX_MAX_LEASE_SECONDS (30 * 86400)
@@ -14,6 +15,7 @@ struct capacity {
     uint64_t max_sandboxes;
     uint64_t min_free_memory_mib;
     uint64_t min_free_disk_mib;
+    struct rates rates;
 };
 
 struct isolation_policy {
@@ -55,12 +57,14 @@ struct sandbox_options {
     uint64_t disk_mib;
     uint64_t max_processes;
     int64_t lease_ms;
-    struct buffer *notice; /* If not NULL, it gets what kinds_announce has to say. */
+    uint64_t max_cost_micros; /* of the opening lease, at worst */
+    struct buffer *notice;    /* If not NULL, it gets what kinds_announce has to say. */
 };
 
 #define SANDBOX_DEFAULTS \
     ((struct sandbox_options){"default", true, .vcpu = 2, .memory_mib = 4096, .disk_mib = 4096, \
-                              .max_processes = 1024, .lease_ms = 1800 * CLOCK_SECOND})
+                              .max_processes = 1024, .lease_ms = 1800 * CLOCK_SECOND, \
+                              .max_cost_micros = UINT64_MAX})
 
 /* Returns once the sandbox answers. */
 struct sandbox *sandbox_create(struct sandboxes *all, const struct caller *caller,
@@ -89,7 +93,8 @@ enum lease_change {
     LEASE_AT_LEAST, /* from now */
 };
 
-MUST_USE bool sandbox_extend(struct sandbox *sandbox, enum lease_change change, int64_t milliseconds,
-                             struct error *err);
+/* If the lease grows, the caller pays for all that is left of it. */
+MUST_USE bool sandbox_extend(struct sandbox *sandbox, const struct caller *caller, enum lease_change change,
+                             int64_t milliseconds, struct error *err);
 /* Returns once nothing of the sandbox is left, whoever stopped it. */
 void sandbox_stop(struct sandbox *sandbox, enum stop_reason reason);

@@ -51,7 +51,7 @@ bool store_find_key(struct store *store, const char *id_or_name, struct key_reco
 {
     *record = (struct key_record){0};
     return sql_select(store,
-                      SQL("SELECT " COLUMNS " FROM keys WHERE id = $1 OR (name = $1 AND revoked_at IS NULL)",
+                      SQL("SELECT " COLUMNS " FROM keys WHERE id = $1 OR name = $1 ORDER BY sequence DESC",
                           sql_text(id_or_name)),
                       read_record, record, err);
 }
@@ -81,33 +81,32 @@ bool store_update_key(struct store *store, const struct key_record *record, stru
                        err);
 }
 
+bool store_set_key_hash(struct store *store, const char *id, const char *hash, struct error *err)
+{
+    return sql_execute(store, SQL("UPDATE keys SET hash = $2 WHERE id = $1", sql_text(id), sql_text(hash)),
+                       err);
+}
+
 struct listing {
-    struct page *page;
     void (*visit)(const struct key_record *record, void *context);
     void *context;
-    uint64_t found;
 };
 
-static bool list_row(struct row *row, void *context)
+static void list_row(struct row *row, void *context)
 {
     struct listing *listing = context;
-    uint64_t sequence = (uint64_t)row_integer(row);
-    if (listing->found++ == listing->page->limit) {
-        listing->page->cursor = sequence + 1;
-        return false;
-    }
     struct key_record record;
     read_record(row, &record);
     listing->visit(&record, listing->context);
-    return true;
 }
 
 bool store_list_keys(struct store *store, struct page *page,
                      void (*visit)(const struct key_record *record, void *context), void *context,
                      struct error *err)
 {
-    struct sql sql = SQL("SELECT sequence, " COLUMNS " FROM keys WHERE sequence < $1 ORDER BY sequence DESC",
-                         sql_cursor(page));
-    page->cursor = 0;
-    return sql_select(store, sql, list_row, &(struct listing){page, visit, context}, err);
+    return sql_select_page(store,
+                           SQL("SELECT sequence, " COLUMNS
+                               " FROM keys WHERE sequence < $1 ORDER BY sequence DESC",
+                               sql_cursor(page)),
+                           page, list_row, &(struct listing){visit, context}, err);
 }

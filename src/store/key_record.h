@@ -5,6 +5,7 @@
 #include "store/project_record.h"
 
 #define ID_KEY "key-"
+#define KEY_LOCAL_PREFIX "uid-"
 #define KEY_MAX_NAME 63
 #define KEY_NO_LIMIT (-1)
 
@@ -36,7 +37,7 @@ enum role role_from_name(const char *name);
 /* Each leaves the record's id "" if there is no such key. */
 MUST_USE bool store_find_key_by_hash(struct store *store, const char *hash, struct key_record *record,
                                      struct error *err);
-/* By id, or by name if it is not revoked. */
+/* By id, or the newest with that name, which alone can be one that is not revoked. */
 MUST_USE bool store_find_key(struct store *store, const char *id_or_name, struct key_record *record,
                              struct error *err);
 
@@ -45,6 +46,7 @@ MUST_USE bool store_add_key(struct store *store, const struct key_record *record
                             struct error *err);
 /* Saves the role, the project, the limit and when it ends. */
 MUST_USE bool store_update_key(struct store *store, const struct key_record *record, struct error *err);
+MUST_USE bool store_set_key_hash(struct store *store, const char *id, const char *hash, struct error *err);
 /* `visit` must not wait. */
 MUST_USE bool store_list_keys(struct store *store, struct page *page,
                               void (*visit)(const struct key_record *record, void *context), void *context,

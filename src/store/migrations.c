@@ -86,6 +86,57 @@ const char *const sql_migrations[] = {
     "  expires_at BIGINT NOT NULL);"
     "CREATE INDEX previews_by_sandbox ON previews (sandbox_id, sequence);"
     "CREATE INDEX previews_by_expiry ON previews (expires_at)",
+
+    "CREATE TABLE projects ("
+    "  sequence INTEGER PRIMARY KEY,"
+    "  name TEXT NOT NULL UNIQUE,"
+    "  free_ms BIGINT NOT NULL DEFAULT 0);"
+    "INSERT INTO projects (name) VALUES ('default');"
+
+    "ALTER TABLE sandboxes ADD COLUMN cost_micros BIGINT NOT NULL DEFAULT 0;"
+    "CREATE TABLE meters (" /* struct meter_record */
+    "  sandbox_id TEXT PRIMARY KEY,"
+    "  key_id TEXT NOT NULL,"
+    "  project TEXT NOT NULL,"
+    "  vcpu BIGINT NOT NULL,"
+    "  memory_mib BIGINT NOT NULL,"
+    "  vcpu_hour_micros BIGINT NOT NULL,"
+    "  gib_hour_micros BIGINT NOT NULL,"
+    "  started_at BIGINT NOT NULL,"
+    "  metered_at BIGINT NOT NULL,"
+    "  ends_at BIGINT NOT NULL,"
+    "  cpu_us BIGINT NOT NULL,"
+    "  remainder BIGINT NOT NULL,"
+    "  reserved_micros BIGINT NOT NULL);"
+    "CREATE TABLE charges ("
+    "  day BIGINT NOT NULL," /* since 1970, in UTC */
+    "  sandbox_id TEXT NOT NULL,"
+    "  key_id TEXT NOT NULL,"
+    "  project TEXT NOT NULL,"
+    "  cost_micros BIGINT NOT NULL,"
+    "  running_ms BIGINT NOT NULL,"
+    "  cpu_us BIGINT NOT NULL,"
+    "  free_ms BIGINT NOT NULL,"
+    "  PRIMARY KEY (day, sandbox_id, key_id));"
+    "CREATE TABLE daily_costs (" /* the sums of charges, so that a limit is checked in constant time */
+    "  key_id TEXT NOT NULL,"
+    "  day BIGINT NOT NULL,"
+    "  cost_micros BIGINT NOT NULL,"
+    "  PRIMARY KEY (key_id, day));"
+
+    "CREATE TABLE logins ("
+    "  code TEXT PRIMARY KEY,"
+    "  hash TEXT NOT NULL UNIQUE," /* SHA-256 of the device code */
+    "  name TEXT NOT NULL,"
+    "  address TEXT NOT NULL,"
+    "  expires_at BIGINT NOT NULL,"
+    "  denied BIGINT NOT NULL DEFAULT 0,"
+    "  key_id TEXT);"
+    "CREATE TABLE passes ("
+    "  sequence INTEGER PRIMARY KEY,"
+    "  hash TEXT NOT NULL UNIQUE," /* SHA-256 of a ticket or a session */
+    "  key_id TEXT NOT NULL,"
+    "  expires_at BIGINT NOT NULL)",
 };
 
 const size_t sql_migration_count = COUNT(sql_migrations);

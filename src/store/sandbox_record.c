@@ -7,6 +7,7 @@
 #define COLUMNS \
     "id, key_id, name, state, isolation, image, image_id, labels, env, vcpu, memory_mib, disk_mib, " \
     "max_processes, on_lease_end, created_at, expires_at, stopped_at, stop_reason, project"
+#define READ_COLUMNS "cost_micros, " COLUMNS
 
 static const char *const state_names[SANDBOX_STATE_COUNT] = {
     [SANDBOX_STARTING] = "starting",
@@ -61,6 +62,7 @@ static bool read_record(struct row *row, void *context)
         kinds[kind] = isolation_kind_name(kind);
 
     struct sandbox_record *record = context;
+    record->cost_micros = row_integer(row);
     record->id = row_id(row, ID_SANDBOX);
     row_copy_text(row, record->key_id.text);
     row_copy_text(row, record->name);
@@ -112,7 +114,8 @@ bool store_update_sandbox(struct store *store, const struct sandbox_record *reco
 
 bool store_find_sandbox(struct store *store, uint64_t id, struct sandbox_record *record, struct error *err)
 {
-    return sql_select(store, SQL("SELECT " COLUMNS " FROM sandboxes WHERE id = $1", sql_id(ID_SANDBOX, id)),
+    return sql_select(store,
+                      SQL("SELECT " READ_COLUMNS " FROM sandboxes WHERE id = $1", sql_id(ID_SANDBOX, id)),
                       read_record, record, err);
 }
 
@@ -160,9 +163,9 @@ bool store_list_sandboxes(struct store *store, const struct sandbox_filter *filt
                           struct error *err)
 {
     struct sql all =
-        SQL("SELECT sequence, " COLUMNS " FROM sandboxes WHERE sequence < $1 ORDER BY sequence DESC",
+        SQL("SELECT sequence, " READ_COLUMNS " FROM sandboxes WHERE sequence < $1 ORDER BY sequence DESC",
             sql_cursor(page));
-    struct sql live = SQL("SELECT sequence, " COLUMNS " FROM sandboxes "
+    struct sql live = SQL("SELECT sequence, " READ_COLUMNS " FROM sandboxes "
                           "WHERE state <> 'stopped' AND sequence < $1 ORDER BY sequence DESC",
                           sql_cursor(page));
     page->cursor = 0;

@@ -48,6 +48,7 @@ struct sandbox_record {
     int64_t expires_at;
     int64_t stopped_at; /* 0 until then */
     enum stop_reason stop_reason;
+    int64_t cost_micros; /* so far; only the ledger writes it */
 };
 
 #define AUTO_SANDBOX_RECORD __attribute__((cleanup(sandbox_record_clear))) struct sandbox_record

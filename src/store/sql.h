@@ -61,6 +61,14 @@ MUST_USE bool sql_execute(struct store *store, struct sql sql, struct error *err
 MUST_USE bool sql_select(struct store *store, struct sql sql, bool (*visit)(struct row *row, void *context),
                          void *context, struct error *err);
 
+/* A visitor that reads one integer into an int64_t. */
+bool row_read_integer(struct row *row, void *integer);
+/* For rows whose first column is `sequence`, newest first from sql_cursor. `visit` reads the other columns.
+ */
+MUST_USE bool sql_select_page(struct store *store, struct sql sql, struct page *page,
+                              void (*visit)(struct row *row, void *context), void *context,
+                              struct error *err);
+
 /* Entry N takes the database from format N to N + 1. */
 extern const char *const sql_migrations[];
 extern const size_t sql_migration_count;

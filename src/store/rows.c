@@ -1,0 +1,34 @@
+/* The parts of sql.h that need no more of the database than sql_select. */
+#include "store/sql.h"
+
+bool row_read_integer(struct row *row, void *integer)
+{
+    *(int64_t *)integer = row_integer(row);
+    return false;
+}
+
+struct paging {
+    struct page *page;
+    void (*visit)(struct row *row, void *context);
+    void *context;
+    uint64_t found;
+};
+
+static bool page_row(struct row *row, void *context)
+{
+    struct paging *paging = context;
+    uint64_t sequence = (uint64_t)row_integer(row);
+    if (paging->found++ == paging->page->limit) {
+        paging->page->cursor = sequence + 1;
+        return false;
+    }
+    paging->visit(row, paging->context);
+    return true;
+}
+
+bool sql_select_page(struct store *store, struct sql sql, struct page *page,
+                     void (*visit)(struct row *row, void *context), void *context, struct error *err)
+{
+    page->cursor = 0;
+    return sql_select(store, sql, page_row, &(struct paging){page, visit, context}, err);
+}
