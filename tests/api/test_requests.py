@@ -10,14 +10,14 @@ from pathlib import Path
 import httpx
 import pytest
 
-from support.api import code_of, connect, routes
+from support.api import code_of, connect, permissions
 
 
 @pytest.mark.parametrize("authorization", [None, "Bearer", "Bearer spn_wrong", "Basic cm9vdDo="])
 def test_no_route_answers_over_tcp_without_a_key(server, authorization):
     headers = {"Authorization": authorization} if authorization else {}
     with httpx.Client(base_url=server.url, headers=headers, trust_env=False) as client:
-        for route in routes():
+        for route in (route for route, needs in permissions().items() if needs != "PUBLIC"):
             answer = client.request(route.method, re.sub(r"\{\w+\}", "x", route.path))
             assert (answer.status_code, code_of(answer)) == (401, "unauthorized"), route
 

@@ -19,14 +19,20 @@ class Route(NamedTuple):
     parameters: frozenset
 
 
-def routes():
-    """Every row of every route table."""
-    found = []
+def permissions():
+    """Every row of every route table, with the permission that it needs, or None."""
+    found = {}
     for source in sorted((REPOSITORY / "src/api").glob("*_routes.c")):
         for method, path, rest in ROW.findall(source.read_text()):
             parameters = " ".join(re.findall(r'"([^"]*)"', rest)).split()
-            found.append(Route(method, path, frozenset(parameters)))
+            needs = re.search(r"PERMISSION_(\w+)", rest)
+            found[Route(method, path, frozenset(parameters))] = needs and needs[1]
     return found
+
+
+def routes():
+    """Every row of every route table."""
+    return list(permissions())
 
 
 def resolve(node):
