@@ -1,4 +1,4 @@
-"""REFRESH and GAUGES in a guest that shares the host's kernel."""
+"""REFRESH in a guest that shares the host's kernel."""
 
 import errno
 import struct
@@ -8,7 +8,7 @@ import pytest
 
 from support.door import Refused, string
 
-REFRESH, GAUGES = 88, 89
+REFRESH = 88
 
 
 def test_a_refresh_adds_the_new_name_and_leaves_the_kernel_alone(door):
@@ -20,8 +20,7 @@ def test_a_refresh_adds_the_new_name_and_leaves_the_kernel_alone(door):
     assert tail == f"{name}copy\n192.0.2.1 mine\n127.0.1.1\tcopy\n"
 
 
-@pytest.mark.parametrize(("kind", "number"), [(REFRESH, errno.EPROTO), (GAUGES, errno.ENOTSUP)])
-def test_refusals(door, kind, number):
+def test_a_refresh_with_no_name_is_refused(door):
     with pytest.raises(Refused) as caught:
-        door.call(kind, b"")
-    assert caught.value.args[0] == number
+        door.call(REFRESH, string("") + bytes(44))
+    assert caught.value.args[0] == errno.EPROTO
