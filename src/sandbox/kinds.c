@@ -30,6 +30,7 @@ static bool probe(struct sandboxes *all, enum isolation_kind kind, struct kind_s
         return false;
     *status = (struct kind_status){.refusal = *err};
     error_fill_context(&status->refusal, "This server cannot offer %s isolation", isolation_kind_name(kind));
+    log_info("%s", status->refusal.message);
     return true;
 }
 

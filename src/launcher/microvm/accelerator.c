@@ -11,15 +11,34 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "launcher/cgroup.h"
+#include "launcher/folder.h"
 #include "launcher/ids.h"
 #include "launcher/image.h"
 #include "launcher/microvm/host.h"
-#include "launcher/microvm/qemu.h"
+#include "launcher/microvm/saved.h"
 
 #define VERDICT_FILE "kvm-verdict"
 #define VERDICT_WORKS "works\n"
 /* Where KVM only seems to work, the guest hangs. Where it does work, a boot takes about a second. */
 #define TRIAL_PATIENCE_MS (15 * CLOCK_SECOND)
+
+static bool boot_and_save(const struct qemu_plan *plan, int file, struct error *err)
+{
+    AUTO_QEMU qemu = QEMU_NONE;
+    return qemu_boot(plan, TRIAL_PATIENCE_MS, &qemu, err) && saved_write(&qemu, file, err);
+}
+
+/* All that a sandbox's start asks of KVM. */
+static bool boot_save_and_restore(struct qemu_plan plan, struct error *err)
+{
+    AUTO_FD draft = folder_open_draft(".", err);
+    if (draft < 0 || !boot_and_save(&plan, draft, err))
+        return false;
+    AUTO_FREE char *path = memory_format("/proc/self/fd/%d", draft);
+    AUTO_FD saved = plan.saved = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_QEMU copy = QEMU_NONE;
+    return saved_restore(&plan, &copy, err);
+}
 
 static bool boot_under_kvm(uint64_t kernel, struct error *err)
 {
@@ -30,9 +49,7 @@ static bool boot_under_kvm(uint64_t kernel, struct error *err)
         return false;
     plan.user = ids.first;
     qemu_raise_ceilings(&ceilings);
-    struct qemu qemu = QEMU_NONE;
-    bool booted = cgroup_create(&ceilings, err) && qemu_boot(&plan, TRIAL_PATIENCE_MS, &qemu, err);
-    qemu_end(&qemu);
+    bool booted = cgroup_create(&ceilings, err) && boot_save_and_restore(plan, err);
     cgroup_remove(ceilings.id);
     return booted;
 }

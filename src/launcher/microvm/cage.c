@@ -62,7 +62,8 @@ static bool furnish(int root, const struct qemu_plan *plan, struct error *err)
 
 bool cage_empty(int root, struct error *err)
 {
-    AUTO_DIR names = fdopendir(openat(root, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    AUTO_FREE char *path = memory_format("/proc/self/fd/%d", root);
+    AUTO_DIR names = opendir(path);
     if (!names || (unlinkat(root, "dev/kvm", 0) < 0 && errno != ENOENT))
         return error_errno(err, "emptying QEMU's root");
     for (const char *name; (name = folder_next(names));)

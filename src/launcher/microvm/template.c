@@ -30,9 +30,10 @@ static void make_room(void)
     size_t count = 0;
     struct stat status;
     for (const char *name; (name = folder_next(folder)); count++) {
-        if (fstatat(dirfd(folder), name, &status, 0) == 0 && (!oldest || status.st_atime < oldest_use)) {
+        AUTO_FREE char *path = memory_format(FOLDER "/%s", name);
+        if (stat(path, &status) == 0 && (!oldest || status.st_atime < oldest_use)) {
             free(oldest);
-            oldest = memory_format(FOLDER "/%s", name);
+            oldest = TAKE(path);
             oldest_use = status.st_atime;
         }
     }
