@@ -26,7 +26,8 @@ os.environ.update(
 # start, the machine's own: no folder can be made below a file.
 _scratch = tempfile.TemporaryDirectory(prefix="sandpen-test-data-")
 atexit.register(_scratch.cleanup)
-os.environ.update(XDG_DATA_HOME=_scratch.name, SANDPEN_HOME=f"{os.devnull}/no-home")
+os.environ.update(XDG_DATA_HOME=_scratch.name, XDG_CONFIG_HOME=_scratch.name)
+os.environ.update(SANDPEN_HOME=f"{os.devnull}/no-home")
 # So that the tests run on the same kind whether or not this machine has KVM.
 os.environ["SANDPEN_ISOLATION"] = ISOLATION
 if ISOLATION == "microvm":

@@ -15,7 +15,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
-from sandpen import _programs
+from sandpen import _programs, _saved_login
 from sandpen.errors import SandpenError, error_for
 
 _DEFAULT_HOME = "/var/lib/sandpen"
@@ -33,10 +33,14 @@ class Address(NamedTuple):
 
 
 def discover(url: str | None = None, api_key: str | None = None) -> Address:
-    """The arguments, else the environment, else this machine's server."""
+    """The arguments, else the environment, else the saved login, else this machine's server."""
     url = url or os.environ.get("SANDPEN_URL")
+    key = api_key or os.environ.get("SANDPEN_API_KEY")
+    saved = None if url and (key or url.startswith("unix:")) else _saved_login.read()
+    if saved and (not url or url.rstrip("/") == saved.url):
+        return Address(saved.url, key or saved.api_key, None)
     if url:
-        return Address(url, api_key or os.environ.get("SANDPEN_API_KEY"), None)
+        return Address(url, key, None)
     home = os.path.abspath(os.environ.get("SANDPEN_HOME") or _DEFAULT_HOME)
     return Address(f"unix:{home}/api.sock", api_key, home)
 
@@ -88,7 +92,7 @@ class Endpoint:
             message = f"No Sandpen server answers at {self.url}, and only root can start one"
             return error_for("setup_required", message, "Run `sudo sandpen setup` once.")
         message = f"Cannot connect to {self.url}: {cause}"
-        hint = "Check that `sandpen serve` is running there, and that SANDPEN_URL is right."
+        hint = "Check that `sandpen serve` runs there, and SANDPEN_URL or the saved login."
         return error_for("unreachable", message, hint)
 
     def _reopen_folder(self) -> None:

@@ -2,6 +2,7 @@
 
 from sandpen._async_transport import AsyncStream
 from sandpen._transport import Stream
+from sandpen.account import Key, Project, UsageReport, UsageRow
 from sandpen.cells import CellError, CellResult, Context, Display
 from sandpen.client import AsyncClient, Client
 from sandpen.errors import (
@@ -17,6 +18,7 @@ from sandpen.errors import (
     SandboxFaultError,
     SandboxStoppedError,
     SandpenError,
+    SpendingError,
     TimedOutError,
     UnreachableError,
 )
@@ -67,12 +69,14 @@ __all__ = [
     "Interpreter",
     "InvalidRequestError",
     "IsolationStatus",
+    "Key",
     "NotFoundError",
     "Output",
     "PermissionDeniedError",
     "Preview",
     "Previews",
     "Process",
+    "Project",
     "ResourceLimitError",
     "Sandbox",
     "SandboxFaultError",
@@ -80,9 +84,12 @@ __all__ = [
     "SandboxStoppedError",
     "SandpenError",
     "ServerInfo",
+    "SpendingError",
     "Stream",
     "TimedOutError",
     "Transfer",
     "UnreachableError",
     "Usage",
+    "UsageReport",
+    "UsageRow",
 ]

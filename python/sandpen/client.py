@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from sandpen._api import images, previews, sandboxes, server
+from sandpen._api import account, images, previews, sandboxes, server
 from sandpen._async_transport import AsyncTransport
 from sandpen._binding import AsyncHandle, Handle, awaitable, awaitable_into, blocking, blocking_into
 from sandpen._defaults import IDLE_CONNECTIONS
 from sandpen._endpoint import Endpoint, discover
 from sandpen._transport import Transport
+from sandpen.keys import AsyncKeys, AsyncProjects, Keys, Projects
 from sandpen.sandbox import AsyncSandbox, Sandbox
 
 
@@ -50,7 +51,7 @@ class AsyncImages(AsyncHandle):
 
 
 class Client(Handle):
-    """A server: the one at `url`, else at SANDPEN_URL, else this machine's.
+    """A server: the one at `url`, else at SANDPEN_URL, else the saved login's, else this machine's.
 
     Nothing is contacted or started until the first call. Threads can share a client.
     """
@@ -60,8 +61,11 @@ class Client(Handle):
         self.url = self._transport.endpoint.url
         self.sandboxes = Sandboxes(self._transport, sandboxes.ROUTE)
         self.images = Images(self._transport, images.ROUTE)
+        self.keys = Keys(self._transport, self._route)
+        self.projects = Projects(self._transport, self._route)
 
     info = blocking(server.info)
+    usage = blocking(account.usage)
     preview_authority = blocking(previews.authority)
 
     def close(self) -> None:
@@ -83,8 +87,11 @@ class AsyncClient(AsyncHandle):
         self.url = self._transport.endpoint.url
         self.sandboxes = AsyncSandboxes(self._transport, sandboxes.ROUTE)
         self.images = AsyncImages(self._transport, images.ROUTE)
+        self.keys = AsyncKeys(self._transport, self._route)
+        self.projects = AsyncProjects(self._transport, self._route)
 
     info = awaitable(server.info)
+    usage = awaitable(account.usage)
     preview_authority = awaitable(previews.authority)
 
     async def close(self) -> None:

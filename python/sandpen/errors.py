@@ -61,6 +61,10 @@ class CapacityError(SandpenError):
     """The server has no room just now."""
 
 
+class SpendingError(SandpenError):
+    """It could cost more than `max_cost_micros` or the key's daily limit allows."""
+
+
 class ImageError(SandpenError):
     """The image is not built, or could not be."""
 
@@ -100,6 +104,8 @@ _CLASSES: dict[str, type[SandpenError]] = {
     "resource_limit": ResourceLimitError,
     "no_capacity": CapacityError,
     "too_many_requests": CapacityError,
+    "max_cost_exceeded": SpendingError,
+    "spending_limit_reached": SpendingError,
     "image_not_built": ImageError,
     "image_build_failed": ImageError,
     "timeout": TimedOutError,

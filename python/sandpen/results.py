@@ -99,6 +99,7 @@ class SandboxInfo(_Result):
     expires_at: datetime
     stopped_at: datetime | None
     stop_reason: str | None
+    cost_micros: int
     usage: Usage | None
 
 

@@ -22,7 +22,8 @@ static bool authenticate(struct call *call, const struct http_request *request, 
         return caller_from_user(call->api->store, request->peer, call->api->allow_group, &call->caller, err);
     if (!authorization || strncasecmp(authorization, BEARER, strlen(BEARER)) != 0) {
         error_fill(err, ERROR_UNAUTHORIZED, "This request has no API key");
-        return error_hint(err, "Set SANDPEN_API_KEY, or send \"Authorization: Bearer KEY\".");
+        return error_hint(err,
+                          "Run `sandpen login`, set SANDPEN_API_KEY, or send \"Authorization: Bearer KEY\".");
     }
     const char *key = authorization + strlen(BEARER);
     return caller_from_key(call->api->store, key + strspn(key, " "), &call->caller, err);

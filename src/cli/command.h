@@ -12,8 +12,9 @@
 enum cli_option_type {
     CLI_FLAG,
     CLI_TEXT,
-    CLI_NUMBER, /* whole, and not negative */
-    CLI_PAIRS,  /* KEY=VALUE, any number of times */
+    CLI_NUMBER,  /* whole, and not negative */
+    CLI_DOLLARS, /* whose field is in micro-dollars */
+    CLI_PAIRS,   /* KEY=VALUE, any number of times */
 };
 
 /* A table of these ends with an empty row. */
@@ -63,13 +64,18 @@ extern const struct cli_command cli_copy;
 extern const struct cli_command cli_create;
 extern const struct cli_command cli_doctor;
 extern const struct cli_command cli_exec;
+extern const struct cli_command cli_key;
 extern const struct cli_command cli_list;
+extern const struct cli_command cli_login;
+extern const struct cli_command cli_logout;
 extern const struct cli_command cli_preview;
+extern const struct cli_command cli_project;
 extern const struct cli_command cli_run;
 extern const struct cli_command cli_serve;
 extern const struct cli_command cli_setup;
 extern const struct cli_command cli_shell;
 extern const struct cli_command cli_stop;
+extern const struct cli_command cli_usage;
 
 /* Parses what follows the command's name. `call` must be freed even if this fails. */
 MUST_USE bool cli_parse(const struct cli_command *command, char *const *words, struct cli_call *call,

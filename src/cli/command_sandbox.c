@@ -12,6 +12,7 @@
 static const struct cli_option create_options[] = {
     {"env", CLI_PAIRS, "NAME=VALUE", "Set a variable for all its commands; may be repeated", 'e', "env"},
     {"timeout", CLI_NUMBER, "SECONDS", "Stop it after this long (default: 1800)", .field = "timeout_seconds"},
+    {"max-cost", CLI_DOLLARS, "DOLLARS", "Refuse if that lease could cost more", .field = "max_cost_micros"},
     {0},
 };
 
@@ -66,6 +67,7 @@ static const struct output_column live_columns[] = {
     {"ISOLATION", "isolation"},
     {"CREATED", "created_at", put_relative_time},
     {"EXPIRES", "expires_at", put_relative_time},
+    {"COST", "cost_micros", output_put_dollars},
     {"LABELS", "labels"},
     {0},
 };
@@ -79,6 +81,7 @@ static const struct output_column all_columns[] = {
     {"CREATED", "created_at", put_relative_time},
     {"STOPPED", "stopped_at", put_relative_time},
     {"REASON", "stop_reason"},
+    {"COST", "cost_micros", output_put_dollars},
     {"LABELS", "labels"},
     {0},
 };

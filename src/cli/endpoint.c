@@ -9,7 +9,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/output.h"
 #include "cli/program.h"
+#include "cli/saved_login.h"
 #include "cli/serve.h"
 
 #define UNIX_SCHEME "unix:"
@@ -39,7 +41,7 @@ static bool is_loopback(const char *host)
            || (inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
-static struct endpoint *endpoint_of_url(const char *url, struct error *err)
+static struct endpoint *parse_url(const char *url, const char *what, struct error *err)
 {
     if (text_starts_with(url, UNIX_SCHEME))
         return endpoint_of_socket(memory_format("%s", url));
@@ -55,7 +57,7 @@ static struct endpoint *endpoint_of_url(const char *url, struct error *err)
     curl_url_cleanup(parts);
     if (!valid) {
         /* It is not quoted, because it may hold a password. */
-        error_fill(err, ERROR_INVALID_REQUEST, "SANDPEN_URL is not a server's address");
+        error_fill(err, ERROR_INVALID_REQUEST, "%s is not a server's address", what);
         error_fill_hint(err, "Use http://HOST:PORT, https://HOST or unix:PATH.");
         return NULL;
     }
@@ -80,15 +82,39 @@ static bool take_key(struct endpoint *endpoint, const char *key, struct error *e
     return true;
 }
 
+struct endpoint *endpoint_of_url(const char *url, const char *what, const char *key, struct error *err)
+{
+    AUTO(endpoint) endpoint = parse_url(url, what, err);
+    return endpoint && (!key || take_key(endpoint, key, err)) ? TAKE(endpoint) : NULL;
+}
+
+/* The saved key goes to no server but the one that gave it. */
+static struct endpoint *endpoint_of_variables(const char *url, const char *key, struct error *err)
+{
+    AUTO(endpoint) named = endpoint_of_url(url, "SANDPEN_URL", key, err);
+    json_auto_t *saved = NULL;
+    if (!named || named->key || named->socket)
+        return TAKE(named);
+    if (!saved_login_read(&saved, err)
+        || (text_equal(named->base, output_field(saved, "url"))
+            && !take_key(named, output_field(saved, "api_key"), err)))
+        return NULL;
+    return TAKE(named);
+}
+
 struct endpoint *endpoint_discover(struct error *err)
 {
     const char *url = cli_variable("SANDPEN_URL");
     const char *key = cli_variable("SANDPEN_API_KEY");
     const char *home = cli_variable("SANDPEN_HOME");
-    if (url) {
-        AUTO(endpoint) named = endpoint_of_url(url, err);
-        return named && (!key || take_key(named, key, err)) ? TAKE(named) : NULL;
-    }
+    if (url)
+        return endpoint_of_variables(url, key, err);
+    json_auto_t *saved = NULL;
+    if (!saved_login_read(&saved, err))
+        return NULL;
+    if (saved)
+        return endpoint_of_url(output_field(saved, "url"), "The saved login's URL",
+                               key ?: output_field(saved, "api_key"), err);
     struct endpoint *endpoint = endpoint_of_home(home ? home : SERVE_DEFAULT_HOME);
     endpoint->may_start = geteuid() == 0;
     return endpoint;
@@ -154,6 +180,6 @@ void endpoint_explain(const struct endpoint *endpoint, long number, const char *
     } else {
         error_fill(err, ERROR_UNREACHABLE, "Cannot connect to %s: %s", endpoint->url, cause);
         error_fill_hint(err, "Check that `sandpen serve` is running there%s.",
-                        endpoint->home ? "" : ", and that SANDPEN_URL is right");
+                        endpoint->home ? "" : ", and that SANDPEN_URL or the saved login is right");
     }
 }

@@ -15,8 +15,10 @@ struct endpoint {
     bool direct;        /* No proxy may come between. */
 };
 
-/* SANDPEN_URL and SANDPEN_API_KEY, else this machine's server, which root may start. */
+/* SANDPEN_URL and SANDPEN_API_KEY, else the saved login, else this machine's server, which root may start. */
 struct endpoint *endpoint_discover(struct error *err);
+/* `what` names the URL in errors. `key` may be NULL. */
+struct endpoint *endpoint_of_url(const char *url, const char *what, const char *key, struct error *err);
 /* The server of that state folder, which is not to be started. */
 struct endpoint *endpoint_of_home(const char *home);
 void endpoint_free(struct endpoint *endpoint);

@@ -6,8 +6,9 @@
 #include "cli/output.h"
 
 static const struct cli_command *const commands[] = {
-    &cli_run,  &cli_create, &cli_list,    &cli_exec,  &cli_shell, &cli_cell,   &cli_context,
-    &cli_copy, &cli_stop,   &cli_preview, &cli_serve, &cli_setup, &cli_doctor,
+    &cli_run,     &cli_create,  &cli_list,  &cli_exec,    &cli_shell, &cli_cell,
+    &cli_context, &cli_copy,    &cli_stop,  &cli_preview, &cli_login, &cli_logout,
+    &cli_key,     &cli_project, &cli_usage, &cli_serve,   &cli_setup, &cli_doctor,
 };
 
 static bool print_overview(int fd, struct error *err)
@@ -17,10 +18,11 @@ static bool print_overview(int fd, struct error *err)
                            "Usage: sandpen COMMAND [OPTIONS]\n\nCommands:\n");
     for (size_t i = 0; i < COUNT(commands); i++)
         buffer_put_format(&text, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
-    buffer_put_text(&text,
-                    "\n`sandpen COMMAND --help` describes one, and `sandpen --version` prints the version.\n"
-                    "SANDPEN_URL and SANDPEN_API_KEY name a server other than this machine's.\n\n"
-                    "Example:\n  sandpen run -- python3 -c 'print(6 * 7)'\n");
+    buffer_put_text(
+        &text,
+        "\n`sandpen COMMAND --help` describes one, and `sandpen --version` prints the version.\n"
+        "`sandpen login`, or SANDPEN_URL and SANDPEN_API_KEY, name a server other than this machine's.\n\n"
+        "Example:\n  sandpen run -- python3 -c 'print(6 * 7)'\n");
     return output_write(fd, buffer_bytes(&text), err);
 }
 

@@ -1,16 +1,20 @@
 # All of the `sandpen` program, main included.
 cli_needs = [server, dependency('libcurl')]
 cli_sources = files(
+  'browser.c',
   'client.c',
   'command.c',
   'command_cell.c',
   'command_copy.c',
   'command_doctor.c',
   'command_exec.c',
+  'command_key.c',
+  'command_login.c',
   'command_preview.c',
   'command_sandbox.c',
   'command_serve.c',
   'command_setup.c',
+  'command_usage.c',
   'download.c',
   'endpoint.c',
   'helper.c',
@@ -25,13 +29,14 @@ cli_sources = files(
   'progress.c',
   'request.c',
   'sandboxes.c',
+  'saved_login.c',
+  'serve.c',
+  'serve_home.c',
+  'serve_tls.c',
   'session.c',
   'tally.c',
   'terminal.c',
   'upload.c',
-  'serve.c',
-  'serve_home.c',
-  'serve_tls.c',
 )
 cli = declare_dependency(
   link_with: static_library('cli', cli_sources, dependencies: cli_needs),

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <wchar.h>
 
+#include "account/price.h"
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -100,6 +101,11 @@ static void put_plain(struct buffer *cell, const json_t *value)
         buffer_put_format(cell, "%.15g", json_number_value(value));
     json_object_foreach ((json_t *)value, key, member)
         buffer_put_format(cell, "%s%s=%s", cell->length ? "," : "", key, output_field(value, key));
+}
+
+void output_put_dollars(struct buffer *cell, const json_t *value)
+{
+    buffer_put_text(cell, price_text(json_integer_value(value)).text);
 }
 
 static void put_cell(struct buffer *cell, const struct output_column *column, const json_t *row)

@@ -23,6 +23,8 @@ MUST_USE bool output_line(struct error *err, const char *format, ...) PRINTF(2);
 MUST_USE bool output_json(const json_t *value, struct error *err);
 /* `rows` is an array of objects. */
 MUST_USE bool output_table(const struct output_column *columns, const json_t *rows, struct error *err);
+/* For a column of micro-dollars. */
+void output_put_dollars(struct buffer *cell, const json_t *value);
 
 void output_notice(const char *format, ...) PRINTF(1);
 void output_error(const struct error *err);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "account/price.h"
 #include "base/text.h"
 
 json_t *request_text(const char *text, struct error *err)
@@ -10,6 +11,16 @@ json_t *request_text(const char *text, struct error *err)
     if (!value)
         error_fill(err, ERROR_INVALID_REQUEST, "\"%.200s\" is not UTF-8 text", text);
     return value;
+}
+
+json_t *request_dollars(const char *text, struct error *err)
+{
+    int64_t micros;
+    if (price_parse(text, &micros))
+        return json_integer(micros);
+    error_fill(err, ERROR_INVALID_REQUEST, "\"%.200s\" is not a number of dollars", text);
+    error_fill_hint(err, "Write it like 5 or 0.25, with at most six decimals.");
+    return NULL;
 }
 
 static bool put_pair(json_t *body, const char *field, const char *pair, struct error *err)
@@ -35,6 +46,9 @@ static bool put_setting(json_t *body, const struct cli_setting *setting, struct 
         break;
     case CLI_NUMBER:
         value = json_integer(strtoll(setting->value, NULL, 10));
+        break;
+    case CLI_DOLLARS:
+        value = request_dollars(setting->value, err);
         break;
     case CLI_TEXT:
         value = request_text(setting->value, err);

@@ -7,6 +7,8 @@
 
 /* A JSON string, or NULL for text that is not UTF-8. */
 json_t *request_text(const char *text, struct error *err);
+/* Micro-dollars, or NULL for text that is no sum of money. */
+json_t *request_dollars(const char *text, struct error *err);
 /* Sets the field of each option in `table` that has a field and was given. */
 MUST_USE bool request_put_options(json_t *body, const struct cli_call *call, const struct cli_option *table,
                                   struct error *err);

@@ -38,6 +38,7 @@ class CreateOptions(TypedDict, total=False):
     isolation: str | None
     timeout_seconds: float | None
     on_lease_end: str | None
+    max_cost_micros: int | None
 
 
 def create(
@@ -54,6 +55,7 @@ def create(
     isolation: str | None = None,
     timeout_seconds: float | None = None,
     on_lease_end: str | None = None,
+    max_cost_micros: int | None = None,
 ) -> Flow[Found]:
     """Starts a sandbox, first building its image if need be. None takes the server's default."""
     body = {
@@ -68,6 +70,7 @@ def create(
         "isolation": isolation or os.environ.get("SANDPEN_ISOLATION") or None,
         "timeout_seconds": _lease.TERM_SECONDS if timeout_seconds is None else timeout_seconds,
         "on_lease_end": on_lease_end,
+        "max_cost_micros": max_cost_micros,
     }
     request = Request("POST", route, {"build": False}, body, headers=_once(), repeatable=True)
     try:
@@ -82,7 +85,7 @@ def create(
     created = SandboxInfo.from_json(answer)
     if notice := answer.get("notice"):
         print(printable(f"sandpen: {notice}"), file=sys.stderr, flush=True)
-    return Found(created, renew=timeout_seconds is None)
+    return Found(created, renew=timeout_seconds is None and max_cost_micros is None)
 
 
 def connect(route: str, id_or_name: str) -> Flow[Found]:
