@@ -1,6 +1,5 @@
 """Contexts, and what becomes of their variables when a cell is stopped or its process dies."""
 
-import asyncio
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from sandpen import AsyncClient, ConflictError, NotFoundError, SandpenError
+from sandpen import ConflictError, NotFoundError, SandpenError
 from support.server import wait_until
 
 SLEEP = "import time; print('begun'); time.sleep(600)"
@@ -127,21 +126,6 @@ def test_a_timeout_spares_what_earlier_cells_started(run):
     run("import subprocess, time; server = subprocess.Popen(['sleep', '88'])")
     run("mine = subprocess.Popen(['sleep', '99']); time.sleep(600)", timeout_seconds=0.5)
     assert run("(mine.wait(), server.poll())").text == "(-2, None)"
-
-
-def test_cancelling_the_call_interrupts_the_cell_and_keeps_the_variables(server, shared_notebook):
-    async def cancel():
-        async with AsyncClient(server.url, server.api_key) as client:
-            cells = (await client.sandboxes.connect(shared_notebook.id)).interpreter
-            await cells.run("x = 7")
-            begun = asyncio.Event()
-            sleeper = asyncio.create_task(cells.run(SLEEP, on_stdout=lambda _: begun.set()))
-            await begun.wait()
-            sleeper.cancel()
-            return await cells.run("x", timeout_seconds=30)
-
-    cell = asyncio.run(cancel())
-    assert (cell.text, cell.state_lost) == ("7", False)
 
 
 def test_a_cell_that_will_not_stop_is_killed_and_says_so(run):

@@ -7,7 +7,10 @@ import pytest
 
 from sandpen import Sandbox
 
-pytestmark = pytest.mark.skipif(not hasattr(Sandbox, "fork"), reason="sandboxes cannot fork yet")
+pytestmark = [
+    pytest.mark.both_kinds,
+    pytest.mark.skipif(not hasattr(Sandbox, "fork"), reason="sandboxes cannot fork yet"),
+]
 
 
 def test_contexts_survive_a_pause(notebook):
