@@ -57,6 +57,49 @@ paths:
         "200": {$ref: "#/components/responses/Events"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/secrets:
+    get:
+      summary: List secrets, without their values
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200":
+          description: A page of secrets
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Secret"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/secrets/{secret}:
+    parameters: [{name: secret, in: path, required: true, schema: {type: string, pattern: "^[A-Za-z_][A-Za-z0-9_]{0,127}$"}}]
+    get:
+      summary: A secret's hosts and times
+      responses:
+        "200": {$ref: "#/components/responses/Secret"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: Make or replace a secret
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [value, hosts]
+              properties:
+                value: {type: string, minLength: 8, maxLength: 16384, writeOnly: true}
+                hosts: {type: array, minItems: 1, maxItems: 64, items: {type: string}, description: A host with no port has only 443.}
+      responses:
+        "200": {$ref: "#/components/responses/Secret"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Delete a secret
+      responses:
+        "204": {description: Deleted}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sandboxes:
     post:
       summary: Create a sandbox
@@ -120,6 +163,37 @@ paths:
                 timeout_seconds: {$ref: "#/components/schemas/Lease", description: The lease lasts at least this long from now.}
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/network:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      summary: The network rules, and the names of the secrets
+      responses:
+        "200": {$ref: "#/components/responses/Network"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: Replace the rules, and cut the connections that they do not allow
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Rules"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Network"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/network/connections:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      summary: Connections and failed look-ups, newest first
+      description: The last 10,000 are kept. They outlive the sandbox.
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200":
+          description: A page of connections
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Connection"}}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sandboxes/{sandbox}/exec:
@@ -721,6 +795,8 @@ components:
     Preview: {description: The preview, content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}}
     Key: {description: The key, content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}
     Entry: {description: The entry, content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
+    Network: {description: The rules, content: {application/json: {schema: {$ref: "#/components/schemas/Network"}}}}
+    Secret: {description: The secret, content: {application/json: {schema: {$ref: "#/components/schemas/Secret"}}}}
     Commands:
       description: A page of commands
       content:
@@ -808,6 +884,8 @@ components:
         timeout_seconds: {$ref: "#/components/schemas/Lease", default: 1800}
         max_cost_micros: {type: integer, minimum: 0, description: "If the opening lease could cost more, the answer is `max_cost_exceeded`."}
         on_lease_end: {enum: [stop], default: stop}
+        network: {$ref: "#/components/schemas/Rules"}
+        secrets: {type: array, maxItems: 64, items: {type: string}, description: Names. Each sets a variable to a placeholder.}
 
     Sandbox:
       type: object
@@ -842,6 +920,53 @@ components:
             processes: {type: integer}
             memory_kills: {type: integer}
             refused_forks: {type: integer}
+
+    Hosts:
+      type: [array, "null"]
+      maxItems: 1024
+      items: {type: string, examples: [example.org, "*.example.org:443", 192.0.2.0/24, "@apt"]}
+    BlockedHosts: {type: array, items: {type: string}, description: The last 16 hosts that the sandbox was refused meanwhile.}
+
+    Rules:
+      type: object
+      additionalProperties: false
+      properties:
+        internet: {type: boolean, default: true}
+        allow: {$ref: "#/components/schemas/Hosts", description: "If given, nothing else can be reached."}
+        deny: {$ref: "#/components/schemas/Hosts"}
+
+    Network:
+      type: object
+      properties:
+        internet: {type: boolean}
+        allow: {$ref: "#/components/schemas/Hosts"}
+        deny: {$ref: "#/components/schemas/Hosts"}
+        secrets: {type: array, items: {type: string}}
+
+    Connection:
+      type: object
+      properties:
+        id: {type: string}
+        host: {type: string}
+        port: {type: [integer, "null"], description: Null for a look-up.}
+        address: {type: [string, "null"]}
+        verdict:
+          enum: [allowed, internet_off, not_allowed, denied, above_ceiling, private_address, name_mismatch, too_many,
+            bad_certificate, secret_changed, interrupted, proxy_refused, proxy_needs_name, no_such_host, unreachable]
+        started_at: {$ref: "#/components/schemas/Time"}
+        ended_at: {type: [string, "null"], format: date-time}
+        bytes_sent: {type: integer}
+        bytes_received: {type: integer}
+        secrets: {type: array, items: {type: string}, description: The names of those that it used.}
+
+    Secret:
+      type: object
+      properties:
+        name: {type: string}
+        project: {type: string}
+        hosts: {type: array, items: {type: string}}
+        created_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
 
     TerminalSize:
       type: object
@@ -882,6 +1007,8 @@ components:
         outcome: {$ref: "#/components/schemas/Outcome"}
         limit: {$ref: "#/components/schemas/Limit"}
         limit_message: {type: [string, "null"]}
+        blocked_hosts: {$ref: "#/components/schemas/BlockedHosts"}
+        blocked_message: {type: [string, "null"]}
         duration_ms: {type: integer}
 
     Command:
@@ -955,6 +1082,8 @@ components:
         omitted_results: {type: integer}
         limit: {$ref: "#/components/schemas/Limit"}
         limit_message: {type: [string, "null"]}
+        blocked_hosts: {$ref: "#/components/schemas/BlockedHosts"}
+        blocked_message: {type: [string, "null"]}
         duration_ms: {type: integer}
 
     Preview:

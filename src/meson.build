@@ -4,6 +4,7 @@ includes = include_directories('.')
 shared_sources = files(
   'base/buffer.c',
   'base/clock.c',
+  'base/config.c',
   'base/error.c',
   'base/hypervisor.c',
   'base/id.c',
@@ -18,6 +19,7 @@ shared_sources = files(
   'wire/launch.c',
   'wire/machine.c',
   'wire/message.c',
+  'wire/outbound.c',
 )
 shared = declare_dependency(
   link_with: static_library('shared', shared_sources, include_directories: includes, dependencies: host_flags),
@@ -31,6 +33,7 @@ server_needs = [http, dependency('sqlite3'), dependency('libcrypto')]
 server_sources = []
 subdir('store')
 subdir('account')
+subdir('egress')
 subdir('sandbox')
 subdir('cells')
 subdir('preview')

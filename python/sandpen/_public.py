@@ -1,5 +1,6 @@
 """The names that `sandpen` exports."""
 
+from sandpen._api.network import Connection, NetworkInfo, Rules, Secret
 from sandpen._async_transport import AsyncStream
 from sandpen._transport import Stream
 from sandpen.account import Key, Project, UsageReport, UsageRow
@@ -24,6 +25,7 @@ from sandpen.errors import (
 )
 from sandpen.files import AsyncFiles, Files
 from sandpen.interpreter import AsyncInterpreter, Interpreter
+from sandpen.network import AsyncNetwork, AsyncSecrets, Network, Secrets
 from sandpen.previews import AsyncPreviews, Previews
 from sandpen.process import AsyncProcess, Process
 from sandpen.results import (
@@ -46,9 +48,11 @@ __all__ = [
     "AsyncClient",
     "AsyncFiles",
     "AsyncInterpreter",
+    "AsyncNetwork",
     "AsyncPreviews",
     "AsyncProcess",
     "AsyncSandbox",
+    "AsyncSecrets",
     "AsyncStream",
     "AuthenticationError",
     "CapacityError",
@@ -59,6 +63,7 @@ __all__ = [
     "Command",
     "CommandError",
     "ConflictError",
+    "Connection",
     "Context",
     "Display",
     "Entry",
@@ -70,6 +75,8 @@ __all__ = [
     "InvalidRequestError",
     "IsolationStatus",
     "Key",
+    "Network",
+    "NetworkInfo",
     "NotFoundError",
     "Output",
     "PermissionDeniedError",
@@ -78,11 +85,14 @@ __all__ = [
     "Process",
     "Project",
     "ResourceLimitError",
+    "Rules",
     "Sandbox",
     "SandboxFaultError",
     "SandboxInfo",
     "SandboxStoppedError",
     "SandpenError",
+    "Secret",
+    "Secrets",
     "ServerInfo",
     "SpendingError",
     "Stream",

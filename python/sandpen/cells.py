@@ -96,6 +96,8 @@ class CellResult(_Result):
     omitted_results: int
     limit: str | None
     limit_message: str | None
+    blocked_hosts: list[str]
+    blocked_message: str | None
     duration_ms: int
 
     @classmethod

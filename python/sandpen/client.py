@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from sandpen._api import account, images, previews, sandboxes, server
+from sandpen._api import account, images, network, previews, sandboxes, server
 from sandpen._async_transport import AsyncTransport
 from sandpen._binding import AsyncHandle, Handle, awaitable, awaitable_into, blocking, blocking_into
 from sandpen._defaults import IDLE_CONNECTIONS
 from sandpen._endpoint import Endpoint, discover
 from sandpen._transport import Transport
 from sandpen.keys import AsyncKeys, AsyncProjects, Keys, Projects
+from sandpen.network import AsyncSecrets, Secrets
 from sandpen.sandbox import AsyncSandbox, Sandbox
 
 
@@ -63,6 +64,7 @@ class Client(Handle):
         self.images = Images(self._transport, images.ROUTE)
         self.keys = Keys(self._transport, self._route)
         self.projects = Projects(self._transport, self._route)
+        self.secrets = Secrets(self._transport, network.SECRETS_ROUTE)
 
     info = blocking(server.info)
     usage = blocking(account.usage)
@@ -89,6 +91,7 @@ class AsyncClient(AsyncHandle):
         self.images = AsyncImages(self._transport, images.ROUTE)
         self.keys = AsyncKeys(self._transport, self._route)
         self.projects = AsyncProjects(self._transport, self._route)
+        self.secrets = AsyncSecrets(self._transport, network.SECRETS_ROUTE)
 
     info = awaitable(server.info)
     usage = awaitable(account.usage)

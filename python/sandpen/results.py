@@ -118,6 +118,8 @@ class ExecResult(_Result):
     stderr_omitted_bytes: int
     limit: str | None
     limit_message: str | None
+    blocked_hosts: list[str]
+    blocked_message: str | None
     duration_ms: int
     stdout_base64: str | None = field(repr=False)
     stderr_base64: str | None = field(repr=False)

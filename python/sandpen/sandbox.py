@@ -18,6 +18,7 @@ from sandpen._transport import Transport
 from sandpen.errors import SandpenError
 from sandpen.files import AsyncFiles, Files
 from sandpen.interpreter import AsyncInterpreter, Interpreter
+from sandpen.network import AsyncNetwork, Network
 from sandpen.previews import AsyncPreviews, Previews
 from sandpen.process import AsyncProcess, Process
 from sandpen.results import SandboxInfo
@@ -36,6 +37,7 @@ class Sandbox(Handle):
         self.id = found.info.id
         self.name = found.info.name
         self.files = Files(transport, f"{self._route}/files")
+        self.network = Network(transport, f"{self._route}/network")
         self.previews = Previews(transport, f"{self._route}/previews")
         self.interpreter = Interpreter(transport, self._route)
         self._renewal = Renewal(transport.endpoint, self._route) if found.renew else None
@@ -110,6 +112,7 @@ class AsyncSandbox(AsyncHandle):
         self.id = found.info.id
         self.name = found.info.name
         self.files = AsyncFiles(transport, f"{self._route}/files")
+        self.network = AsyncNetwork(transport, f"{self._route}/network")
         self.previews = AsyncPreviews(transport, f"{self._route}/previews")
         self.interpreter = AsyncInterpreter(transport, self._route)
         self._renewal = Renewal(transport.endpoint, self._route) if found.renew else None

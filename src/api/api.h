@@ -11,6 +11,7 @@ struct api {
     struct sandboxes *sandboxes;
     const char *allow_group; /* whose members may use the unix socket, or NULL */
     int64_t run;             /* different for each start of a server */
+    struct egress *egress;
     struct previews *previews;
 };
 

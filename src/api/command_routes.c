@@ -8,6 +8,7 @@
 #include "api/value.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "http/base64.h"
 
 #define MAX_WAIT_SECONDS 60
 
@@ -48,6 +49,9 @@ json_t *api_describe_result(const struct command_result *result)
                   value_text_or_null(ending->limit), "limit_message",
                   value_text_or_null(buffer_text(&result->limit_message)), "duration_ms",
                   json_integer(ending->duration_ms));
+    json_object_set(description, "blocked_hosts", result->blocked_hosts);
+    json_object_set_new(description, "blocked_message",
+                        value_text_or_null(buffer_text(&result->blocked_message)));
     bool truncated = false;
     for (size_t i = 0; i < COUNT(channel_names); i++) {
         AUTO_BUFFER kept = {0};
@@ -115,7 +119,7 @@ static bool decode_input(struct bytes base64, struct buffer *decoded, struct com
         return true;
     if (options->input.data)
         return error_set(err, ERROR_INVALID_REQUEST, "Give stdin or stdin_base64, not both");
-    if (!value_decode_base64(base64, decoded))
+    if (!base64_put_decoded(decoded, base64))
         return error_set(err, ERROR_INVALID_REQUEST,
                          "stdin_base64 must be standard base64, padded, on one line");
     options->input = buffer_bytes(decoded);

@@ -218,6 +218,10 @@ json_t *field_parse_body(struct bytes body, struct error *err)
         json_loadb((const char *)body.data, body.length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &why);
     if (json_is_object(object))
         return object;
+    /* The text near the fault may be a secret's value. */
+    char *quotation = object ? NULL : strstr(why.text, " near '");
+    if (quotation)
+        *quotation = '\0';
     if (object)
         error_fill(err, ERROR_INVALID_REQUEST, "The body must be a JSON object");
     else

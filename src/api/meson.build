@@ -7,6 +7,7 @@ server_sources += files(
   'file_routes.c',
   'key_routes.c',
   'login_routes.c',
+  'network_routes.c',
   'once.c',
   'preview_routes.c',
   'sandbox_routes.c',

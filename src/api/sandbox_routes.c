@@ -48,6 +48,8 @@ static bool create(struct call *call, struct error *err)
         {"name", FIELD_TEXT, &options.name},
         {"labels", FIELD_OBJECT, &options.labels},
         {"env", FIELD_OBJECT, &options.env},
+        {"network", FIELD_OBJECT, &options.network},
+        {"secrets", FIELD_LIST, &options.secrets},
         {"vcpu", FIELD_NUMBER, &options.vcpu},
         {"memory_mib", FIELD_NUMBER, &options.memory_mib},
         {"disk_mib", FIELD_NUMBER, &options.disk_mib},

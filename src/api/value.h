@@ -15,6 +15,3 @@ json_t *value_id(const char *prefix, uint64_t id);
 json_t *value_time(int64_t wall);
 /* Held to the largest that JSON's integers take. */
 json_t *value_count(uint64_t count);
-
-/* Appends the bytes of padded, standard base64. False for anything else. */
-MUST_USE bool value_decode_base64(struct bytes text, struct buffer *out);

@@ -134,6 +134,7 @@ static void settle(struct run *run, const struct collector *collector, const str
         (struct message_exit){collector->exit_code ?: result->error[CELL_ERROR_NAME].total > 0,
                               command->timed_out, (uint64_t)(clock_now() - run->started)};
     command->ending = run_settle(run);
+    run_explain_blocks(run, command);
     if (command->timed_out)
         buffer_put_format(&command->limit_message,
                           "The cell was interrupted at its time limit of %g s (timeout_seconds).",

@@ -37,7 +37,7 @@ static bool add_setting(struct cli_call *call, const struct cli_option *option, 
         return error_set(err, ERROR_INVALID_REQUEST, "--%s needs a value", option->name);
     if (!value)
         value = option->type == CLI_FLAG ? "" : *(*words)++;
-    if (option->type == CLI_TEXT && !*value)
+    if ((option->type == CLI_TEXT || option->type == CLI_LIST) && !*value)
         return error_set(err, ERROR_INVALID_REQUEST, "--%s cannot be empty", option->name);
     if (option->type == CLI_NUMBER && !text_parse_number(value, 10, INT32_MAX, &number))
         return error_set(err, ERROR_INVALID_REQUEST, "--%s takes a whole number up to %d, not \"%s\"",

@@ -7,7 +7,7 @@
 
 #define CLI_EXIT_ERROR 125
 #define CLI_UNLIMITED SIZE_MAX
-#define CLI_MAX_TABLES 4
+#define CLI_MAX_TABLES 6
 
 enum cli_option_type {
     CLI_FLAG,
@@ -15,6 +15,7 @@ enum cli_option_type {
     CLI_NUMBER,  /* whole, and not negative */
     CLI_DOLLARS, /* whose field is in micro-dollars */
     CLI_PAIRS,   /* KEY=VALUE, any number of times */
+    CLI_LIST,    /* text, any number of times */
 };
 
 /* A table of these ends with an empty row. */
@@ -68,9 +69,11 @@ extern const struct cli_command cli_key;
 extern const struct cli_command cli_list;
 extern const struct cli_command cli_login;
 extern const struct cli_command cli_logout;
+extern const struct cli_command cli_network;
 extern const struct cli_command cli_preview;
 extern const struct cli_command cli_project;
 extern const struct cli_command cli_run;
+extern const struct cli_command cli_secret;
 extern const struct cli_command cli_serve;
 extern const struct cli_command cli_setup;
 extern const struct cli_command cli_shell;

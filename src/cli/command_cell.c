@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "api/value.h"
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -10,6 +9,7 @@
 #include "cli/output.h"
 #include "cli/request.h"
 #include "cli/sandboxes.h"
+#include "http/base64.h"
 
 #define EXIT_TIMED_OUT 124
 
@@ -38,7 +38,7 @@ static bool on_event(void *context, const char *type, const json_t *event, struc
     const char *text = output_field(json_object_get(event, "result"), "text");
     if (text_equal(type, "result") && *text)
         buffer_put_format(&shown, "%s\n", text);
-    else if (!value_decode_base64(bytes_of_text(output_field(event, "data")), &shown))
+    else if (!base64_put_decoded(&shown, bytes_of_text(output_field(event, "data"))))
         return error_set(err, ERROR_INTERNAL, "The server sent output that is not base64");
     return output_write(text_equal(type, "stderr") ? STDERR_FILENO : STDOUT_FILENO, buffer_bytes(&shown),
                         err);
@@ -61,7 +61,7 @@ static bool save_pictures(const json_t *result, const char *folder, struct error
         struct bytes text =
             bytes_of_text(output_field(json_array_get(displays, i), cell_formats[format].name));
         AUTO_BUFFER decoded = {0};
-        if (cell_formats[format].binary && !value_decode_base64(text, &decoded))
+        if (cell_formats[format].binary && !base64_put_decoded(&decoded, text))
             return error_set(err, ERROR_INTERNAL, "The server sent a picture that is not base64");
         AUTO_FREE char *path = memory_format("%s/chart-%08" PRIx32 "-%zu.%s", folder, (uint32_t)id, i + 1,
                                              cell_formats[format].name);

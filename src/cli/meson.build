@@ -12,6 +12,7 @@ cli_sources = files(
   'command_login.c',
   'command_preview.c',
   'command_sandbox.c',
+  'command_secret.c',
   'command_serve.c',
   'command_setup.c',
   'command_usage.c',

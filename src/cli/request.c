@@ -41,6 +41,12 @@ static bool put_setting(json_t *body, const struct cli_setting *setting, struct 
     switch (setting->option->type) {
     case CLI_PAIRS:
         return put_pair(body, setting->option->field, setting->value, err);
+    case CLI_LIST:
+        if (!json_object_get(body, setting->option->field))
+            json_object_set_new(body, setting->option->field, json_array());
+        return json_array_append_new(json_object_get(body, setting->option->field),
+                                     request_text(setting->value, err))
+               == 0;
     case CLI_FLAG:
         value = json_true();
         break;

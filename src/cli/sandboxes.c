@@ -16,6 +16,15 @@ const struct cli_option sandboxes_options[] = {
     {"max-processes", CLI_NUMBER, "N", "Ceiling on processes and threads", .field = "max_processes"},
     {"isolation", CLI_TEXT, "KIND", "Require this kind (default: $SANDPEN_ISOLATION, else any)",
      .field = "isolation"},
+    {"secret", CLI_LIST, "NAME", "Give it a placeholder for this secret; may be repeated",
+     .field = "secrets"},
+    {0},
+};
+
+const struct cli_option sandboxes_network_options[] = {
+    {"no-internet", CLI_FLAG, NULL, "Let it reach nothing"},
+    {"allow", CLI_LIST, "HOST[:PORT]", "Let it reach only these; may be repeated", .field = "allow"},
+    {"deny", CLI_LIST, "HOST[:PORT]", "Never let it reach these; may be repeated", .field = "deny"},
     {0},
 };
 
@@ -60,11 +69,19 @@ static bool build_image(struct client *client, const char *image, struct error *
            && (build.done || error_set(err, ERROR_DISCONNECTED, "The server did not finish the build"));
 }
 
+json_t *sandboxes_network(const struct cli_call *call, struct error *err)
+{
+    json_auto_t *rules =
+        cli_flag(call, "no-internet") ? json_pack("{s:b}", "internet", false) : json_object();
+    return request_put_options(rules, call, sandboxes_network_options, err) ? TAKE(rules) : NULL;
+}
+
 json_t *sandboxes_create(struct client *client, const struct cli_call *call, json_t *body, struct error *err)
 {
     const char *isolation = cli_variable("SANDPEN_ISOLATION");
     if ((isolation && json_object_set_new(body, "isolation", request_text(isolation, err)) < 0)
-        || !request_put_options(body, call, sandboxes_options, err))
+        || !request_put_options(body, call, sandboxes_options, err)
+        || json_object_set_new(body, "network", sandboxes_network(call, err)) < 0)
         return NULL;
 
     json_t *sandbox = NULL;

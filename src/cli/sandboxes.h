@@ -8,6 +8,9 @@
 
 /* The options that describe a new sandbox. */
 extern const struct cli_option sandboxes_options[];
+extern const struct cli_option sandboxes_network_options[];
+/* The rules that those give, as an object for the caller to release. */
+json_t *sandboxes_network(const struct cli_call *call, struct error *err);
 
 /* The path of a sandbox, given its id or name, followed by `rest`. The caller frees it. */
 char *sandboxes_path(const char *sandbox, const char *rest);

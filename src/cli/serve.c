@@ -34,6 +34,8 @@ struct server {
     int listeners[2];
     size_t listener_count;
     struct buffer greeting;
+    struct seal_key key;
+    struct egress_settings egress;
 };
 
 static bool listen_on_all(struct server *server, struct error *err)
@@ -125,14 +127,22 @@ static bool announce(struct server *server, struct store *store, struct error *e
     return true;
 }
 
+static bool read_settings(struct server *server, struct error *err)
+{
+    AUTO(config) config = config_load(CONFIG_FILE, err);
+    return config && seal_load_key(config, &server->key, err)
+           && egress_settings_load(config, &server->egress, err) && config_check_all_known(config, err);
+}
+
 static bool serve_unprivileged(struct server *server, struct error *err)
 {
     const struct serve_options *options = server->options;
     struct capacity capacity = {options->max_sandboxes, options->min_free_memory_mib,
                                 options->min_free_disk_mib, PRICE_DEFAULT_RATES};
     AUTO(store) store = store_open(HOME_DATABASE, err);
+    AUTO(egress) egress = store ? egress_open(store, &server->egress, &server->key, err) : NULL;
     AUTO(sandboxes) sandboxes =
-        store ? sandboxes_open(store, server->launcher, &capacity, &options->isolation, err) : NULL;
+        egress ? sandboxes_open(store, egress, server->launcher, &capacity, &options->isolation, err) : NULL;
     if (!sandboxes)
         return false;
 
@@ -140,7 +150,8 @@ static bool serve_unprivileged(struct server *server, struct error *err)
     if (!previews)
         return false;
 
-    struct api api = {store, sandboxes, options->allow_group, (int64_t)id_new(), .previews = previews};
+    struct api api = {
+        store, sandboxes, options->allow_group, (int64_t)id_new(), .egress = egress, .previews = previews};
     struct http_handler handler = api_handler(&api);
     handler.tls = options->tls->api.context ? &options->tls->api : NULL;
     struct http_server *http = http_server_start(server->listeners, server->listener_count, &handler, err);
@@ -155,14 +166,16 @@ static bool serve_unprivileged(struct server *server, struct error *err)
 static bool serve(struct server *server, struct error *err)
 {
     bool served = prepare_process(server, err) && (server->lock = home_lock(err)) >= 0
-                  && listen_on_all(server, err) && (server->launcher = home_connect_launcher(err)) >= 0
-                  && home_drop_privileges(err) && serve_unprivileged(server, err);
+                  && read_settings(server, err) && listen_on_all(server, err)
+                  && (server->launcher = home_connect_launcher(err)) >= 0 && home_drop_privileges(err)
+                  && serve_unprivileged(server, err);
     while (server->listener_count > 0)
         fd_close(&server->listeners[--server->listener_count]);
     fd_close(&server->launcher);
     fd_close(&server->lock);
     fd_close(&server->signals);
     buffer_free(&server->greeting);
+    egress_settings_clear(&server->egress);
     return served;
 }
 

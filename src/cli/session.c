@@ -1,9 +1,9 @@
 #include "cli/session.h"
+#include "http/base64.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
 
-#include "api/value.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/output.h"
@@ -38,7 +38,7 @@ static bool on_output(struct session *session, int fd, const json_t *event, stru
     if (session->options.discard_output)
         return true;
     buffer_clear(&session->output);
-    if (!value_decode_base64(bytes_of_text(output_field(event, "data")), &session->output))
+    if (!base64_put_decoded(&session->output, bytes_of_text(output_field(event, "data"))))
         return error_set(err, ERROR_INTERNAL, "The server sent output that is not base64");
     return output_write(fd, buffer_bytes(&session->output), err);
 }

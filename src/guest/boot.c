@@ -5,12 +5,9 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <libgen.h>
-#include <net/if.h>
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -21,6 +18,7 @@
 #include "base/text.h"
 #include "wire/boot.h"
 #include "wire/frame.h"
+#include "wire/outbound.h"
 
 #define AUTO_GLOB __attribute__((cleanup(globfree))) glob_t
 #define INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
@@ -155,13 +153,6 @@ static bool set_limits(uint64_t memory_mib, struct error *err)
            && io_write_setting(cgroup, "cgroup.procs", err, "0");
 }
 
-static bool raise_loopback(struct error *err)
-{
-    AUTO_FD fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return (fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}) == 0)
-           || error_errno(err, "bringing lo up");
-}
-
 static bool await_restore(struct error *err)
 {
     AUTO_FREE char *path = find_device("/sys/class/virtio-ports/*/name", "door", err);
@@ -209,6 +200,6 @@ bool boot_run(struct error *err)
         return false;
     AUTO_FREE char *image = find_device("/sys/block/vd*/serial", BOOT_IMAGE_SERIAL, err);
     AUTO_FREE char *disk = image ? find_device("/sys/block/vd*/serial", BOOT_DISK_SERIAL, err) : NULL;
-    return disk && raise_loopback(err) && set_limits(memory_mib, err) && await_restore(err)
+    return disk && outbound_set_up(err) && set_limits(memory_mib, err) && await_restore(err)
            && enter_root(image, disk, err);
 }

@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "guest/boot.h"
 #include "wire/machine.h"
+#include "wire/outbound.h"
 
 static char written_name[MACHINE_MAX_NAME + 1];
 
@@ -41,6 +42,9 @@ static void write_name(const char *name)
     buffer_put_format(&text, "127.0.1.1\t%s\n", name);
     if (!*written_name) {
         replace_file("/etc/hosts", &text);
+        buffer_clear(&text);
+        buffer_put_text(&text, "nameserver " OUTBOUND_RESOLVER "\n");
+        replace_file("/etc/resolv.conf", &text);
     } else {
         AUTO_FD hosts = open("/etc/hosts", O_WRONLY | O_APPEND | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
         (void)!write(hosts, text.data, text.length);

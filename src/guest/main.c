@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "guest/account.h"
 #include "guest/boot.h"
+#include "guest/gateway.h"
 #include "guest/machine.h"
 #include "guest/path.h"
 #include "guest/router.h"
@@ -58,6 +59,7 @@ int main(void)
     if (!booting)
         machine_write_name();
     provide_workspace();
+    gateway_listen();
 
     if (router_run(DOOR_GUEST_INPUT_FD, DOOR_GUEST_OUTPUT_FD, &err))
         return 0;

@@ -9,8 +9,10 @@
 #include "base/id.h"
 #include "base/io.h"
 #include "base/memory.h"
+#include "guest/amend.h"
 #include "guest/attach.h"
 #include "guest/files.h"
+#include "guest/gateway.h"
 #include "guest/machine.h"
 #include "guest/registry.h"
 #include "guest/relay.h"
@@ -49,8 +51,11 @@ struct router {
     size_t turn; /* the stream that is served first, so that none starves */
     size_t count;
     struct stream streams[DOOR_MAX_STREAMS];
-    struct pollfd polls[POLL_FIRST_STREAM + DOOR_MAX_STREAMS + REGISTRY_CAPACITY + RELAY_MAX_POLLS];
+    struct pollfd
+        polls[POLL_FIRST_STREAM + DOOR_MAX_STREAMS + REGISTRY_CAPACITY + RELAY_MAX_POLLS + GATEWAY_MAX_POLLS];
     struct pollfd *relay_polls;
+    struct pollfd *gateway_polls;
+    uint32_t last_own_id;
 };
 
 static void stream_forget(struct stream *stream)
@@ -109,6 +114,8 @@ static void dispatch(const struct frame *request, int fd)
         accepted = files_dispatch(request, &channel, &failure);
     else if (request->type == REQUEST_ATTACH)
         accepted = attach_dispatch(request, &channel, &failure);
+    else if (request->type == REQUEST_AMEND)
+        accepted = amend_dispatch(&channel, &failure);
     else if (request->type == REQUEST_CONNECT)
         accepted = relay_dispatch(request, &channel, &failure);
     else
@@ -119,24 +126,43 @@ static void dispatch(const struct frame *request, int fd)
     channel_close(&channel);
 }
 
-static void open_stream(struct router *router, const struct frame *request)
+/* Gives the far end of the new stream's channel, or -1 with errno. */
+static int add_stream(struct router *router, struct stream stream)
 {
     int pair[2];
     compact_streams(router);
-    if (router->count == DOOR_MAX_STREAMS) {
-        put_failure(router, request->stream, EMFILE, "open streams");
-    } else if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0) {
+    errno = EMFILE;
+    if (router->count == DOOR_MAX_STREAMS || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    stream.channel.fd = pair[0];
+    stream.credit = DOOR_WINDOW;
+    router->streams[router->count++] = stream;
+    return pair[1];
+}
+
+static void open_stream(struct router *router, const struct frame *request)
+{
+    int fd = add_stream(router, (struct stream){request->stream, request->type,
+                                                .received = frame_cost(request->payload.length)});
+    if (fd < 0)
         put_failure(router, request->stream, errno, "opening a stream");
-    } else {
-        router->streams[router->count++] = (struct stream){
-            .id = request->stream,
-            .request = request->type,
-            .channel = {.fd = pair[0]},
-            .credit = DOOR_WINDOW,
-            .received = frame_cost(request->payload.length),
-        };
-        dispatch(request, pair[1]);
-    }
+    else
+        dispatch(request, fd);
+}
+
+static int open_own_stream(void *context)
+{
+    struct router *router = context;
+    size_t own = 0;
+    for (size_t i = 0; i < router->count; i++)
+        own += router->streams[i].id != 0 && router->streams[i].id % 2 == 0;
+    do
+        router->last_own_id += 2;
+    while (router->last_own_id == 0 || find_stream(router, router->last_own_id));
+    /* One more than the host may allow, so that the refusal is its own, and is recorded. */
+    return router->greeted && own <= DOOR_MAX_GUEST_STREAMS
+               ? add_stream(router, (struct stream){router->last_own_id})
+               : -1;
 }
 
 static size_t cost_of_frames(struct bytes frames)
@@ -307,6 +333,8 @@ static size_t prepare_polls(struct router *router)
         polls[count++] = (struct pollfd){events ? stream->channel.fd : -1, (short)events};
     }
     count += registry_prepare_polls(&polls[count]);
+    router->gateway_polls = &polls[count];
+    count += gateway_prepare_polls(router->gateway_polls);
     router->relay_polls = &polls[count];
     return count + relay_prepare_polls(router->relay_polls);
 }
@@ -372,6 +400,7 @@ bool router_run(int door_input, int door_output, struct error *err)
         registry_take_events(&router.polls[POLL_FIRST_STREAM + router.count]);
         relay_take_events(router.relay_polls);
         serve_streams(&router);
+        gateway_take_events(router.gateway_polls, (struct gateway_door){open_own_stream, &router});
         if ((router.polls[POLL_INPUT].revents && !read_door(&router))
             || (router.output.length > 0 && !write_door(&router)))
             return errno == 0 || errno == EPIPE || error_errno(err, "using the door");

@@ -23,6 +23,7 @@ endif
 http_needs = [shared, llhttp, dependency('jansson'), dependency('openssl', version: '>= 3'), dependency('threads')]
 http_sources = files(
   'authority.c',
+  'base64.c',
   'connection.c',
   'draft.c',
   'exchange.c',

@@ -41,6 +41,8 @@ struct command_result {
     bool timed_out;
     struct capture output[2]; /* stdout, stderr */
     struct buffer limit_message;
+    json_t *blocked_hosts; /* a list */
+    struct buffer blocked_message;
 };
 
 #define AUTO_COMMAND_RESULT __attribute__((cleanup(command_result_free))) struct command_result

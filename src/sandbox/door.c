@@ -10,6 +10,7 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "wire/handshake.h"
+#include "wire/message.h"
 
 #define GREETING_MS (30 * CLOCK_SECOND)
 #define READ_SIZE (128 * KIB)
@@ -50,7 +51,8 @@ struct door {
     int input;
     int output;
     int wake;
-    struct buffer received; /* for the serving thread alone */
+    struct buffer received; /* These two are for the serving thread alone. */
+    struct door_stream *called;
 
     pthread_mutex_t lock;
     enum {
@@ -66,7 +68,7 @@ struct door {
     size_t stray_allowance;
     struct buffer unwritten;
     struct door_stream *streams;
-    size_t stream_count;
+    size_t stream_count; /* of those that the host opened */
 };
 
 static void notify(int event)
@@ -164,6 +166,33 @@ void door_shut(struct door *door, const struct error *why)
     notify(door->wake);
 }
 
+/* These three with the lock held. */
+
+static bool is_guests(uint32_t id)
+{
+    return id != 0 && id % 2 == 0;
+}
+
+static struct door_stream *new_stream(struct door *door, uint32_t id)
+{
+    int event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (event < 0)
+        return NULL;
+    struct door_stream *stream = NEW(struct door_stream);
+    *stream = (struct door_stream){door_hold(door),       door->streams,        event, id,
+                                   .credit = DOOR_WINDOW, .window = DOOR_WINDOW};
+    door->streams = stream;
+    door->stream_count += !is_guests(id);
+    return stream;
+}
+
+static void send_close(struct door *door, uint32_t id)
+{
+    door->stray_allowance = MIN(door->stray_allowance + STRAY_PER_STREAM, STRAY_LIMIT);
+    frame_put(&door->unwritten, id, FRAME_CLOSE, (struct bytes){0});
+    flush(door);
+}
+
 /* ---- Serving */
 
 #define broken(err, ...) error_set(err, ERROR_SANDBOX_FAULT, __VA_ARGS__)
@@ -181,7 +210,7 @@ static bool take_resync(struct door *door, struct error *err)
 static bool take_stray(struct door *door, const struct frame *frame, struct error *err)
 {
     size_t cost = frame_cost(frame->payload.length);
-    if (frame->stream % 2 == 0 || frame->stream >= door->next_id || cost > door->stray_allowance)
+    if ((!is_guests(frame->stream) && frame->stream >= door->next_id) || cost > door->stray_allowance)
         return broken(err, "it wrote to stream %u, which is not open", frame->stream);
     door->stray_allowance -= cost;
     return true;
@@ -195,6 +224,11 @@ static bool take_frame(struct door *door, const struct frame *frame, struct erro
     struct door_stream *stream = door->streams;
     while (stream && (stream->id != frame->stream || stream->state != STREAM_OPEN))
         stream = stream->next;
+    if (!stream && is_guests(frame->stream) && frame->type >= REQUEST_RUN) {
+        stream = door->called = new_stream(door, frame->stream);
+        if (!stream)
+            send_close(door, frame->stream);
+    }
     if (!stream)
         return take_stray(door, frame, err);
 
@@ -241,7 +275,7 @@ static enum door_event advance(struct door *door, bool *writing, int64_t *deadli
     LOCKED(&door->lock);
     struct frame frame;
     enum frame_status status;
-    while (door->state == OPEN
+    while (door->state == OPEN && !door->called
            && (status = frame_parse(buffer_bytes(&door->received), &frame)) != FRAME_PARTIAL) {
         if (status == FRAME_INVALID ? !broken(err, "it sent a malformed frame")
                                     : !take_frame(door, &frame, err))
@@ -260,7 +294,7 @@ static enum door_event advance(struct door *door, bool *writing, int64_t *deadli
     *writing = door->unwritten.length > 0;
     if (door->state == GREETING)
         *deadline = MIN(*deadline, door->greeting_deadline);
-    return event;
+    return door->called ? DOOR_CALLED : event;
 }
 
 static void trim(struct door *door)
@@ -272,12 +306,20 @@ static void trim(struct door *door)
         buffer_free(&door->unwritten);
 }
 
+struct door_stream *door_accept(struct door *door)
+{
+    return TAKE(door->called);
+}
+
 enum door_event door_serve(struct door *door, int watched, int64_t deadline, struct error *err)
 {
+    door_stream_close(door_accept(door));
     for (bool woken = false, quiet = false;;) {
         bool writing = false;
         int64_t until = deadline;
         enum door_event event = advance(door, &writing, &until, err);
+        if (event != DOOR_CALLED)
+            door_stream_close(door_accept(door));
         if (event != DOOR_NOTHING || woken || clock_now() >= deadline)
             return event;
 
@@ -373,16 +415,9 @@ static struct door_stream *add_stream(struct door *door, struct error *err)
         error_fill_hint(err, "Wait for some to finish.");
         return NULL;
     }
-    int event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (event < 0) {
+    struct door_stream *stream = new_stream(door, 0);
+    if (!stream)
         error_fill(err, ERROR_NO_CAPACITY, "The server cannot take another request: %m");
-        return NULL;
-    }
-    struct door_stream *stream = NEW(struct door_stream);
-    *stream = (struct door_stream){door_hold(door), door->streams, event, .credit = DOOR_WINDOW,
-                                   .window = DOOR_WINDOW};
-    door->streams = stream;
-    door->stream_count++;
     return stream;
 }
 
@@ -402,16 +437,22 @@ static void remove_stream(struct door_stream *stream)
 {
     struct door *door = stream->door;
     LOCKED(&door->lock);
-    if (is_live(stream)) {
-        door->stray_allowance = MIN(door->stray_allowance + STRAY_PER_STREAM, STRAY_LIMIT);
-        frame_put(&door->unwritten, stream->id, FRAME_CLOSE, (struct bytes){0});
-        flush(door);
-    }
+    if (is_live(stream))
+        send_close(door, stream->id);
     struct door_stream **link = &door->streams;
     while (*link != stream)
         link = &(*link)->next;
     *link = stream->next;
-    door->stream_count--;
+    door->stream_count -= !is_guests(stream->id);
+}
+
+void door_stream_cut(struct door_stream *stream)
+{
+    LOCKED(&stream->door->lock);
+    if (is_live(stream))
+        send_close(stream->door, stream->id);
+    stream->state = STREAM_RESET;
+    notify(stream->event);
 }
 
 void door_stream_close(struct door_stream *stream)

@@ -1,6 +1,6 @@
 /* The host's end of a door. One thread serves it; any number use its streams, each stream from one thread at
  * a time. The guest is not trusted to keep to the protocol, and can make the host hold at most a window for
- * each stream that the host has opened. */
+ * each stream that the host has opened or accepted. */
 #pragma once
 
 #include "sandbox/patience.h"
@@ -18,6 +18,7 @@ DEFINE_AUTO(door, door_release)
 enum door_event {
     DOOR_NOTHING, /* the deadline, or door_wake */
     DOOR_GREETED,
+    DOOR_CALLED,  /* The guest has opened a stream. It is closed unless door_accept comes next. */
     DOOR_HUNG_UP, /* the guest's end has closed, or `watched` has */
     DOOR_BROKEN,  /* the guest broke the protocol, as `err` says */
     DOOR_SHUT,
@@ -26,6 +27,8 @@ enum door_event {
 /* Moves bytes until there is an event. */
 enum door_event door_serve(struct door *door, int watched, int64_t deadline, struct error *err);
 void door_wake(struct door *door);
+/* For the serving thread, after DOOR_CALLED. The stream's request can be received at once. */
+struct door_stream *door_accept(struct door *door);
 /* From now on every stream fails with `why`, once it has delivered what it had received. */
 void door_shut(struct door *door, const struct error *why);
 
@@ -34,6 +37,8 @@ struct door_stream *door_open(struct door *door, uint8_t type, struct bytes payl
                               const struct patience *patience, struct error *err);
 void door_stream_close(struct door_stream *stream);
 DEFINE_AUTO(door_stream, door_stream_close)
+/* From any thread, while the stream is not closed: the guest sees it close, and its user sees it fail. */
+void door_stream_cut(struct door_stream *stream);
 
 /* Waits for credit, and sends. ERROR_CONFLICT means that the guest has closed the stream: what it sent before
  * that can still be received. */

@@ -122,6 +122,7 @@ bool command_exec(struct sandbox *sandbox, const struct caller *caller, const st
 
     result->timed_out = run->evidence.exit.timed_out;
     result->ending = run_settle(run);
+    run_explain_blocks(run, result);
     outcome_explain_limit(&result->ending, &sandbox->record, options->timeout_ms, &result->limit_message);
     return true;
 }
@@ -131,4 +132,6 @@ void command_result_free(struct command_result *result)
     capture_free(&result->output[0]);
     capture_free(&result->output[1]);
     buffer_free(&result->limit_message);
+    json_decref(result->blocked_hosts);
+    buffer_free(&result->blocked_message);
 }

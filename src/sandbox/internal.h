@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/thread.h"
+#include "egress/network.h"
 #include "sandbox/kinds.h"
 #include "sandbox/launcher.h"
 #include "sandbox/metering.h"
@@ -16,6 +17,7 @@ struct sandboxes {
     int launcher;
     struct capacity capacity;
     struct thread_group threads;
+    struct egress *egress;
 
     pthread_mutex_t lock;
     struct sandbox *first; /* those that have not stopped */
@@ -36,6 +38,7 @@ struct sandbox {
     struct sandbox_record record; /* Only the state, the lease and how it stopped ever change. */
     struct keeper *keeper;        /* These two are NULL while there is no machine. */
     struct door *door;
+    struct network *network;      /* Never changes. NULL only if it had stopped before it was found. */
     struct machine_gauges gauges; /* the guest's last answer */
     struct sample latest;         /* of this run */
     struct buffer history;        /* of struct sample */
@@ -96,6 +99,15 @@ MUST_USE bool machine_refresh(struct sandbox *sandbox, struct error *err);
 MUST_USE bool machine_ask_gauges(struct sandbox *sandbox, struct machine_gauges *gauges);
 /* Fills in the figures of a usage with `ask_guest`. */
 void machine_complete_usage(struct sandbox *sandbox, struct launch_usage *usage);
+
+/* ---- network.c */
+
+/* Checks the options' rules and secrets, and makes the sandbox's network. */
+MUST_USE bool sandbox_plan_network(struct sandbox *sandbox, const struct sandbox_options *options,
+                                   struct error *err);
+/* Writes the authorities and mirrors into a running sandbox whose disk is new. */
+MUST_USE bool sandbox_furnish_network(struct sandbox *sandbox, const struct patience *patience,
+                                      struct error *err);
 
 /* ---- process.c */
 

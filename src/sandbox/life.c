@@ -192,6 +192,9 @@ static bool watch_once(const struct watch *watch)
     case DOOR_NOTHING:
     case DOOR_GREETED:
         return true;
+    case DOOR_CALLED:
+        network_accept(sandbox->network, door_accept(watch->door));
+        return true;
     case DOOR_HUNG_UP:
         io_wait(keeper, POLLRDHUP, clock_after(DYING_MS));
         break;
@@ -217,6 +220,7 @@ static void watch_sandbox(void *watch)
 {
     while (watch_once(watch)) {
     }
+    network_cut_all(((struct watch *)watch)->sandbox->network);
     watch_free(watch);
 }
 
@@ -333,7 +337,8 @@ static bool start(struct sandbox *sandbox, int64_t lease_ms, struct error *err)
         .expires_at = record->expires_at,
         .may_emulate = sandbox->all->policy.may_emulate,
     };
-    if (connect_keeper(sandbox, &request, err) && await_greeting(sandbox, err)
+    if (network_save(sandbox->network, err) && connect_keeper(sandbox, &request, err)
+        && await_greeting(sandbox, err)
         && (!keeper_is_restored(sandbox->keeper) || machine_refresh(sandbox, err))
         && mark_running(sandbox, lease_ms, err))
         return true;
@@ -348,6 +353,7 @@ struct sandbox *sandbox_create(struct sandboxes *all, const struct caller *calle
     struct sandbox_record record = {id_new(), caller->key_id, caller->project};
     AUTO(sandbox) sandbox = sandbox_new(all, record);
     if (!caller_may(caller, PERMISSION_USE, err) || !options_apply(options, &sandbox->record, err)
+        || !sandbox_plan_network(sandbox, options, err)
         || !metering_check_cost(sandbox, options->lease_ms, options->max_cost_micros, err)
         || !kinds_choose(all, options->isolation, &sandbox->record.isolation, patience, err)
         || !image_resolve(all, options->image, options->build_image, &sandbox->record.image_id, patience,
@@ -357,6 +363,10 @@ struct sandbox *sandbox_create(struct sandboxes *all, const struct caller *calle
     sandbox->record.expires_at = sandbox->record.created_at + options->lease_ms;
     if (!registry_admit(sandbox, err) || !start(sandbox, options->lease_ms, err))
         return NULL;
+    if (!sandbox_furnish_network(sandbox, patience, err)) {
+        sandbox_stop(sandbox, STOP_START_FAILED);
+        return NULL;
+    }
     if (!options->isolation && options->notice)
         kinds_announce(all, sandbox->record.isolation, options->notice);
     return TAKE(sandbox);
@@ -366,6 +376,7 @@ void sandbox_adopt(struct sandbox *sandbox)
 {
     struct error err;
     const struct sandbox_record *record = &sandbox->record;
+    sandbox->network = network_load(sandbox->all->egress, record);
     bool connected = connect_keeper(sandbox, &(struct launch_request){LAUNCH_ADOPT, record->id}, &err);
     if (record->state != SANDBOX_RUNNING) {
         abandon(sandbox, STOP_START_FAILED);

@@ -9,6 +9,7 @@ server_sources += files(
   'life.c',
   'machine.c',
   'metering.c',
+  'network.c',
   'options.c',
   'outcome.c',
   'patience.c',

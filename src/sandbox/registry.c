@@ -28,6 +28,7 @@ void sandbox_release(struct sandbox *sandbox)
         return;
     keeper_release(sandbox->keeper);
     door_release(sandbox->door);
+    network_release(sandbox->network);
     sandbox_record_clear(&sandbox->record);
     buffer_free(&sandbox->history);
     free(sandbox);
@@ -210,14 +211,16 @@ static void for_each(struct sandboxes *all, void (*visit)(struct sandbox *sandbo
     }
 }
 
-struct sandboxes *sandboxes_open(struct store *store, int launcher, const struct capacity *capacity,
-                                 const struct isolation_policy *policy, struct error *err)
+struct sandboxes *sandboxes_open(struct store *store, struct egress *egress, int launcher,
+                                 const struct capacity *capacity, const struct isolation_policy *policy,
+                                 struct error *err)
 {
     AUTO(sandboxes) all = NEW(struct sandboxes);
     *all = (struct sandboxes){store,
                               launcher,
                               *capacity,
                               THREAD_GROUP_INIT,
+                              egress,
                               PTHREAD_MUTEX_INITIALIZER,
                               .metering_changed = PTHREAD_COND_INITIALIZER};
     all->policy = *policy;

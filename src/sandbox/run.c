@@ -54,8 +54,10 @@ static bool encode(struct sandbox *sandbox, const struct command_options *option
         argv[i] = json_string_value(json_array_get(options->source, i));
 
     json_t *inherited = sandbox->record.env;
-    AUTO_FREE char **env =
-        memory_zeroed(json_object_size(inherited) + json_object_size(options->env) + 1, sizeof(char *));
+    json_auto_t *provided = sandbox->network ? network_variables(sandbox->network) : NULL;
+    size_t most = json_object_size(provided) + json_object_size(inherited) + json_object_size(options->env);
+    AUTO_FREE char **env = memory_zeroed(most + 1, sizeof(char *));
+    add_variables(env, &variables, provided);
     add_variables(env, &variables, inherited);
     add_variables(env, &variables, options->env);
     message_put_command(out, &(struct command){options->user, options->cwd, words == 0, options->rows,
@@ -121,6 +123,7 @@ struct run *run_record(struct sandbox *sandbox, const struct caller *caller,
 
     struct run *run = run_resume(sandbox, record.id);
     run->evidence.before = usage;
+    run->network_mark = network_mark(sandbox->network);
     return run;
 }
 
@@ -160,6 +163,13 @@ struct command_ending run_settle(struct run *run)
     struct command_ending ending = outcome_judge(&run->evidence);
     record_ending(run, &ending);
     return ending;
+}
+
+void run_explain_blocks(const struct run *run, struct command_result *result)
+{
+    result->blocked_hosts = json_array();
+    network_explain_blocks(run->sandbox->network, run->network_mark, result->blocked_hosts,
+                           &result->blocked_message);
 }
 
 void run_free(struct run *run)

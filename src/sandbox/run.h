@@ -11,6 +11,7 @@ struct run {
     int64_t started; /* clock_now */
     struct door_stream *stream;
     struct evidence evidence;
+    uint64_t network_mark;
     bool settled; /* Its record needs nothing more from this run. */
 };
 
@@ -25,6 +26,8 @@ struct run *run_start(struct sandbox *sandbox, const struct caller *caller,
 struct run *run_resume(struct sandbox *sandbox, uint64_t id);
 /* Judges the evidence, and records the ending. */
 struct command_ending run_settle(struct run *run);
+/* Names the hosts that the sandbox was refused while this ran, whichever of its processes asked. */
+void run_explain_blocks(const struct run *run, struct command_result *result);
 /* A run that has not been settled is recorded as failed. */
 void run_free(struct run *run);
 DEFINE_AUTO(run, run_free)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "account/caller.h"
+#include "egress/egress.h"
 #include "sandbox/door.h"
 #include "store/meter_record.h"
 #include "store/sandbox_record.h"
@@ -28,9 +29,10 @@ struct isolation_policy {
 struct sandboxes;
 
 /* Takes over the sandboxes that an earlier server left running, and finishes whatever it left half done. The
- * store and the launcher's connection must outlive the result. */
-struct sandboxes *sandboxes_open(struct store *store, int launcher, const struct capacity *capacity,
-                                 const struct isolation_policy *policy, struct error *err);
+ * store, the egress and the launcher's connection must outlive the result. */
+struct sandboxes *sandboxes_open(struct store *store, struct egress *egress, int launcher,
+                                 const struct capacity *capacity, const struct isolation_policy *policy,
+                                 struct error *err);
 /* Leaves the sandboxes running. */
 void sandboxes_close(struct sandboxes *all);
 DEFINE_AUTO(sandboxes, sandboxes_close)
@@ -47,11 +49,13 @@ struct sandbox;
 struct sandbox_options {
     const char *image;
     bool build_image; /* Otherwise an image that is not built is ERROR_IMAGE_NOT_BUILT. */
-    const char *name; /* This and the next four may be NULL. */
+    const char *name; /* This and the next six may be NULL. */
     const char *isolation;
     const char *on_lease_end;
     json_t *labels;
     json_t *env;
+    json_t *network; /* rules */
+    json_t *secrets; /* a list of names */
     uint64_t vcpu;
     uint64_t memory_mib;
     uint64_t disk_mib;

@@ -5,9 +5,12 @@ server_sources += files(
   'login_record.c',
   'meter_record.c',
   'migrations.c',
+  'network_record.c',
   'preview_record.c',
   'project_record.c',
   'rows.c',
   'sandbox_record.c',
+  'seal.c',
+  'secret_record.c',
   'sqlite.c',
 )

@@ -137,6 +137,38 @@ const char *const sql_migrations[] = {
     "  hash TEXT NOT NULL UNIQUE," /* SHA-256 of a ticket or a session */
     "  key_id TEXT NOT NULL,"
     "  expires_at BIGINT NOT NULL)",
+
+    "CREATE TABLE secrets ("
+    "  sequence INTEGER PRIMARY KEY,"
+    "  project TEXT NOT NULL,"
+    "  name TEXT NOT NULL,"
+    "  hosts TEXT NOT NULL,"  /* JSON */
+    "  sealed BLOB NOT NULL," /* store/seal.h */
+    "  key_id TEXT NOT NULL,"
+    "  created_at BIGINT NOT NULL,"
+    "  updated_at BIGINT NOT NULL,"
+    "  UNIQUE (project, name));"
+
+    "CREATE TABLE networks (" /* no row for a sandbox with no rules and no secrets */
+    "  sandbox_id TEXT PRIMARY KEY REFERENCES sandboxes (id) ON DELETE CASCADE,"
+    "  rules TEXT NOT NULL,"         /* JSON */
+    "  placeholders TEXT NOT NULL);" /* JSON */
+
+    "CREATE TABLE connections ("
+    "  sequence INTEGER PRIMARY KEY,"
+    "  id TEXT NOT NULL UNIQUE,"
+    "  sandbox_id TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,"
+    "  host TEXT NOT NULL,"
+    "  port BIGINT,"
+    "  address TEXT,"
+    "  verdict TEXT NOT NULL,"
+    "  started_at BIGINT NOT NULL,"
+    "  ended_at BIGINT,"
+    "  bytes_sent BIGINT NOT NULL,"
+    "  bytes_received BIGINT NOT NULL,"
+    "  secrets TEXT NOT NULL);" /* JSON */
+    "CREATE INDEX connections_by_sandbox ON connections (sandbox_id, sequence);"
+    "CREATE INDEX open_connections ON connections (sequence) WHERE ended_at IS NULL",
 };
 
 const size_t sql_migration_count = COUNT(sql_migrations);

@@ -54,6 +54,16 @@ uint64_t row_id(struct row *row, const char *prefix);
 /* A new reference, or NULL. */
 json_t *row_json(struct row *row);
 struct bytes row_bytes(struct row *row);
+/* Reads a `sequence`, and counts the row in `found`. False, with the page's cursor set, if the page is full.
+ */
+static inline bool row_is_on_page(struct row *row, struct page *page, uint64_t *found)
+{
+    uint64_t sequence = (uint64_t)row_integer(row);
+    if ((*found)++ < page->limit)
+        return true;
+    page->cursor = sequence + 1;
+    return false;
+}
 
 /* A broken uniqueness rule is ERROR_ALREADY_EXISTS, and a full disk ERROR_NO_CAPACITY. */
 MUST_USE bool sql_execute(struct store *store, struct sql sql, struct error *err);

@@ -2,8 +2,8 @@
  *
  *     u32 payload length | u32 stream | u8 type | payload | u8 FRAME_TRAILER
  *
- * Stream 0 carries the handshake. The host numbers the streams that it opens with rising odd numbers; even
- * numbers are kept for streams that a guest opens. */
+ * Stream 0 carries the handshake. The host numbers the streams that it opens with rising odd numbers; the
+ * guest's have even numbers. */
 #pragma once
 
 #include "base/buffer.h"
@@ -25,6 +25,8 @@
 /* A receiver gives credit back once this much has been consumed. */
 #define DOOR_CREDIT_BATCH (DOOR_WINDOW / 4)
 #define DOOR_MAX_STREAMS 512
+/* Of those, how many a guest opens. The rest stay free for the host. */
+#define DOOR_MAX_GUEST_STREAMS 384
 
 enum frame_type {
     FRAME_HELLO = 1,   /* host: magic, nonce, oldest and newest version. Ends every open stream. */

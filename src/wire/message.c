@@ -89,6 +89,38 @@ bool message_get_change(struct bytes payload, struct message_change *change)
     return !reader.failed && change->kind <= CHANGE_OVERFLOW;
 }
 
+void message_put_destination(struct buffer *out, const struct message_destination *destination)
+{
+    buffer_put_string(out, destination->host);
+    buffer_put_u32(out, destination->port);
+}
+
+bool message_get_destination(struct bytes payload, struct message_destination *destination)
+{
+    struct reader reader = {payload};
+    destination->host = reader_string(&reader, MESSAGE_MAX_TEXT);
+    uint32_t port = reader_u32(&reader);
+    destination->port = (uint16_t)port;
+    return !reader.failed && port <= UINT16_MAX;
+}
+
+void message_put_amendment(struct buffer *out, const struct message_amendment *amendment)
+{
+    buffer_put_u8(out, amendment->kind);
+    buffer_put_string(out, amendment->path);
+    buffer_put_string(out, amendment->text);
+    buffer_put_string(out, amendment->other);
+}
+
+bool message_get_amendment(struct reader *reader, struct message_amendment *amendment)
+{
+    amendment->kind = reader_u8(reader);
+    amendment->path = reader_string(reader, MESSAGE_MAX_PATH);
+    amendment->text = reader_string(reader, MESSAGE_MAX_AMENDMENTS);
+    amendment->other = reader_string(reader, MESSAGE_MAX_PATH);
+    return !reader->failed && amendment->kind <= AMEND_LINES;
+}
+
 void message_put_process_request(struct buffer *out, const struct process_request *request)
 {
     buffer_put_u64(out, request->id);

@@ -15,6 +15,7 @@
 /* Linux's limit on one argument or variable. */
 #define MESSAGE_MAX_ARGUMENT (128 * KIB - 1)
 #define MESSAGE_MAX_COMMAND MIB
+#define MESSAGE_MAX_AMENDMENTS (2 * MIB)
 #define MESSAGE_MAX_DEPTH 64
 #define MESSAGE_MAX_DATA (FRAME_MAX_PAYLOAD - 64)
 
@@ -55,6 +56,9 @@ enum message_type {
     /* No payload. Guest: DATA holding a struct machine_gauges, DONE. */
     REQUEST_GAUGES = 89,
 
+    /* No payload. Host: DATA holding any number of struct message_amendment, END. Guest: DONE. */
+    REQUEST_AMEND = 92,
+
     /* Requests with a struct file_request. */
 
     /* Guest: DATA, `length` bytes at most from `offset`, DONE. */
@@ -89,6 +93,13 @@ enum message_type {
     REQUEST_CONNECT = 112,
     /* The name of an abstract unix socket, as a string. Guest: a relay, or ECONNREFUSED. */
     REQUEST_ATTACH = 120,
+
+    /* Requests that the guest makes, with a struct message_destination. */
+
+    /* Port 0. Host: DONE if a connection to the name could be tried; else ENOENT, or EAGAIN for now. */
+    REQUEST_LOOK_UP = 192,
+    /* A relay from the start. The host refuses by closing the stream. */
+    REQUEST_DIAL = 193,
 };
 
 /* `number` is an errno value, which Linux shares between x86-64 and arm64. `text` says what it is about, such
@@ -143,6 +154,25 @@ struct message_change {
     const char *path;
 };
 
+struct message_destination {
+    const char *host; /* a name, or an address */
+    uint16_t port;
+};
+
+enum amendment_kind {
+    /* Unless the file holds `text`, adds it. An empty or missing file first becomes a copy of `other`. */
+    AMEND_APPEND,
+    /* Replaces each line that ends with `other`, and is no comment, by `text`. */
+    AMEND_LINES,
+};
+
+struct message_amendment {
+    uint8_t kind;
+    const char *path;
+    const char *text;
+    const char *other;
+};
+
 enum process_flag {
     PROCESS_BACKGROUND = 1 << 0,
     PROCESS_FOLLOW = 1 << 1,
@@ -189,6 +219,8 @@ void message_put_output(struct buffer *out, const struct message_output *output)
 void message_put_exit(struct buffer *out, const struct message_exit *ending);
 void message_put_entry(struct buffer *out, const struct message_entry *entry);
 void message_put_change(struct buffer *out, const struct message_change *change);
+void message_put_destination(struct buffer *out, const struct message_destination *destination);
+void message_put_amendment(struct buffer *out, const struct message_amendment *amendment);
 void message_put_process_request(struct buffer *out, const struct process_request *request);
 void message_put_file_request(struct buffer *out, const struct file_request *request);
 void message_put_command(struct buffer *out, const struct command *command);
@@ -199,6 +231,8 @@ MUST_USE bool message_get_output(struct bytes payload, struct message_output *ou
 MUST_USE bool message_get_exit(struct bytes payload, struct message_exit *ending);
 MUST_USE bool message_get_entry(struct bytes payload, struct message_entry *entry);
 MUST_USE bool message_get_change(struct bytes payload, struct message_change *change);
+MUST_USE bool message_get_destination(struct bytes payload, struct message_destination *destination);
+MUST_USE bool message_get_amendment(struct reader *reader, struct message_amendment *amendment);
 MUST_USE bool message_get_process_request(struct bytes payload, struct process_request *request);
 MUST_USE bool message_get_file_request(struct bytes payload, struct file_request *request);
 /* On success the caller owns the two lists, though not their strings. */

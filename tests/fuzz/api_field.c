@@ -5,6 +5,7 @@
 #include "api/field.h"
 #include "api/value.h"
 #include "base/memory.h"
+#include "http/base64.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -31,11 +32,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
 
     AUTO_BUFFER decoded = {0};
-    if (value_decode_base64((struct bytes){data, size}, &decoded) && (decoded.length + 2) / 3 * 4 != size)
+    if (base64_put_decoded(&decoded, (struct bytes){data, size}) && (decoded.length + 2) / 3 * 4 != size)
         abort();
     AUTO_JSON encoded = value_base64((struct bytes){data, size});
     buffer_clear(&decoded);
-    if (!value_decode_base64(bytes_of_text(json_string_value(encoded)), &decoded) || decoded.length != size
+    if (!base64_put_decoded(&decoded, bytes_of_text(json_string_value(encoded))) || decoded.length != size
         || memcmp(buffer_text(&decoded), data, size) != 0)
         abort();
     return 0;

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypedDict
 
 from sandpen import _lease
 from sandpen._api import images
+from sandpen._api.network import Rules, encode, listed
 from sandpen._protocol import Flow, Request, pages, segment
 from sandpen._text import printable
 from sandpen.errors import SandpenError
@@ -39,6 +40,8 @@ class CreateOptions(TypedDict, total=False):
     timeout_seconds: float | None
     on_lease_end: str | None
     max_cost_micros: int | None
+    network: Rules | None
+    secrets: Sequence[str] | None
 
 
 def create(
@@ -56,6 +59,8 @@ def create(
     timeout_seconds: float | None = None,
     on_lease_end: str | None = None,
     max_cost_micros: int | None = None,
+    network: Rules | None = None,
+    secrets: Sequence[str] | None = None,
 ) -> Flow[Found]:
     """Starts a sandbox, first building its image if need be. None takes the server's default."""
     body = {
@@ -71,6 +76,8 @@ def create(
         "timeout_seconds": _lease.TERM_SECONDS if timeout_seconds is None else timeout_seconds,
         "on_lease_end": on_lease_end,
         "max_cost_micros": max_cost_micros,
+        "network": encode(network) if isinstance(network, Mapping) else network,
+        "secrets": listed(secrets),
     }
     request = Request("POST", route, {"build": False}, body, headers=_once(), repeatable=True)
     try:

@@ -39,6 +39,8 @@ def command(result: ExecResult, timeout_seconds: int) -> str:
         )
     elif result.limit_message:
         lines.append(result.limit_message)
+    if result.blocked_message:
+        lines.append(result.blocked_message)
     return "\n".join(lines + (streams(result.stdout, result.stderr) or ["(no output)"]))
 
 

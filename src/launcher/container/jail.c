@@ -5,10 +5,8 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/keyctl.h>
-#include <net/if.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -23,6 +21,7 @@
 #include "launcher/container/root.h"
 #include "launcher/process.h"
 #include "wire/frame.h"
+#include "wire/outbound.h"
 
 #define BIT(capability) ((uint64_t)1 << (capability))
 /* Enough for sudo and a package manager. */
@@ -76,11 +75,7 @@ static bool set_up_network(const struct machine *machine, struct error *err)
 {
     if (!jail_name(machine, err))
         return false;
-    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    AUTO_FD fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
-        return error_errno(err, "bringing lo up");
-    return true;
+    return outbound_set_up(err);
 }
 
 static bool shed_inheritance(struct error *err)

@@ -1,0 +1,20 @@
+server_needs += dependency('zlib')
+server_sources += files(
+  'address.c',
+  'dial.c',
+  'egress.c',
+  'host.c',
+  'inject.c',
+  'inspector.c',
+  'journal.c',
+  'link.c',
+  'mediator.c',
+  'network.c',
+  'pattern.c',
+  'rules.c',
+  'scrubber.c',
+  'secret.c',
+  'settings.c',
+  'swap.c',
+  'verdict.c',
+)
