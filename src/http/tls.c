@@ -13,6 +13,8 @@
 #include "base/memory.h"
 
 #define READ_AHEAD (64 * KIB)
+/* This much is encrypted at once, so that one write carries several records. */
+#define WRITE_BATCH (128 * KIB)
 #define TLS_1_2_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
 
 static const uint8_t protocols[] = "\x08http/1.1";
@@ -36,6 +38,9 @@ struct tls_layer {
     struct buffer early; /* received before the handshake began */
     bool ended;          /* the layer below has */
     bool failed;
+    bool batching;
+    struct buffer batch; /* encrypted, and not yet taken by the layer below */
+    size_t batched;      /* how many of the caller's bytes that stands for */
 };
 
 /* For the callback that chooses a certificate. */
@@ -160,7 +165,6 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
     }
     /* Many peers close without a farewell. HTTP's own framing shows a message that was cut short. */
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_IGNORE_UNEXPECTED_EOF);
-    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(context, 0);
     SSL_CTX_set_read_ahead(context, 1);
@@ -213,12 +217,28 @@ static int bio_read(BIO *bio, char *data, int room)
     return (int)count;
 }
 
+/* False with errno. */
+static bool send_batch(struct tls_layer *tls)
+{
+    while (tls->batch.length > 0) {
+        ssize_t count = http_layer_write(tls->below, tls->connection, buffer_bytes(&tls->batch));
+        if (count < 0)
+            return false;
+        buffer_drop(&tls->batch, (size_t)count);
+    }
+    return true;
+}
+
 static int bio_write(BIO *bio, const char *data, int length)
 {
     struct tls_layer *tls = BIO_get_data(bio);
     struct bytes bytes = {(const uint8_t *)data, (size_t)length};
-    ssize_t count = http_layer_write(tls->below, tls->connection, bytes);
     BIO_clear_retry_flags(bio);
+    if (tls->batching) {
+        buffer_put(&tls->batch, bytes.data, bytes.length);
+        return length;
+    }
+    ssize_t count = send_batch(tls) ? http_layer_write(tls->below, tls->connection, bytes) : -1;
     if (count < 0 && errno == EAGAIN)
         BIO_set_retry_write(bio);
     return (int)count;
@@ -261,17 +281,29 @@ static ssize_t layer_read(struct http_layer *layer, struct http_connection *conn
     return total > 0 ? (ssize_t)total : -1;
 }
 
+/* The bytes count as written once all their records have been. Until then the caller offers them again. A
+ * failure below leaves reading open, since a peer that takes no more may still have answered. */
 static ssize_t layer_write(struct http_layer *layer, struct http_connection *connection, struct bytes bytes)
 {
     struct tls_layer *tls = (struct tls_layer *)layer;
-    size_t count = 0;
     tls->connection = connection;
-    ERR_clear_error();
-    if (!tls->failed && SSL_write_ex(tls->ssl, bytes.data, bytes.length, &count))
-        return (ssize_t)count;
-    /* A peer that takes no more may still have answered, so this leaves reading open. */
-    errno = !tls->failed && SSL_get_error(tls->ssl, 0) == SSL_ERROR_WANT_WRITE ? EAGAIN : EPIPE;
-    return -1;
+    if (tls->batched == 0) {
+        ERR_clear_error();
+        tls->batching = true;
+        bool encrypted =
+            !tls->failed && SSL_write_ex(tls->ssl, bytes.data, MIN(bytes.length, WRITE_BATCH), &tls->batched);
+        tls->batching = false;
+        errno = EPIPE;
+        if (!encrypted)
+            return -1;
+    }
+    if (!send_batch(tls))
+        return -1;
+    size_t count = tls->batched;
+    tls->batched = 0;
+    /* Fewer bytes are offered only after a write that was given up. */
+    errno = EPIPE;
+    return count <= bytes.length ? (ssize_t)count : -1;
 }
 
 static int layer_end(struct http_layer *layer, struct http_connection *connection)
@@ -293,6 +325,7 @@ static void layer_free(struct http_layer *layer)
     struct tls_layer *tls = (struct tls_layer *)layer;
     SSL_free(tls->ssl);
     buffer_free(&tls->early);
+    buffer_free(&tls->batch);
     if (tls->below)
         tls->below->free(tls->below);
     free(tls);
