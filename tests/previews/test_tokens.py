@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import httpx
@@ -10,13 +12,14 @@ from websockets.exceptions import ConnectionClosedError, InvalidStatus
 
 from sandpen import (
     AsyncClient,
+    Client,
     InvalidRequestError,
     NotFoundError,
     ResourceLimitError,
     SandboxStoppedError,
 )
 from support.api import connect
-from support.previews import PORT, refusal
+from support.previews import PORT, Viewer, refusal, start_app
 
 UNAUTHORIZED = (401, "unauthorized")
 
@@ -135,6 +138,20 @@ def test_open_connections_end_with_their_token(sbx, preview, viewer, ending):
     assert refusal(response := viewer.visit(doomed)) == UNAUTHORIZED
     assert ("expired" in response.text) == (ending == "expire")
     assert (doomed.id in [each.id for each in sbx.previews.list()]) == (ending == "rotate")
+
+
+def test_a_preview_ends_with_the_key_that_made_it(start_server):
+    server = start_server()
+    with Client(server.socket_url) as root, root.sandboxes.create(image="minimal") as sbx:
+        start_app(sbx)
+        viewer, kept = Viewer(root.preview_authority()), sbx.previews.create(PORT)
+        doomed = server.client().sandboxes.connect(sbx.id).previews.create(PORT)
+        assert viewer.visit(doomed).status_code == 200
+        with closing(sqlite3.connect(server.home / "server/sandpen.db")) as database, database:
+            maker = "SELECT key_id FROM previews WHERE id = ?"
+            database.execute(f"UPDATE keys SET revoked_at = 1 WHERE id = ({maker})", [doomed.id])
+        assert refusal(viewer.visit(doomed)) == UNAUTHORIZED
+        assert viewer.visit(kept).status_code == 200
 
 
 def test_rotating_keeps_the_address(sbx, preview, viewer):

@@ -14,6 +14,7 @@ from support.previews import PORT, refusal, start_app
 from support.server import wait_until
 
 
+@pytest.mark.both_kinds
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1", "0.0.0.0"])
 def test_a_server_on_any_local_address_sees_a_request_to_localhost(sbx, viewer, address):
     start_app(sbx, address)
@@ -85,6 +86,7 @@ def test_the_server_learns_that_a_viewer_has_left(sbx, preview, viewer):
     wait_until(lambda: sbx.files.exists("/tmp/left"), "the server's connection has closed")
 
 
+@pytest.mark.both_kinds
 @pytest.mark.parametrize("carrier", ["header", "cookie", "query"])
 def test_a_websocket_echoes(sbx, preview, viewer, carrier):
     query, headers = {
