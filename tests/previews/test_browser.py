@@ -46,7 +46,8 @@ def streamlit_for(python_version):
     return folder
 
 
-def test_a_streamlit_app_answers_a_click_and_is_refused_without_the_token(sbx, page):
+def test_a_streamlit_app_answers_a_click_and_is_refused_without_the_token(new_sandbox, page):
+    sbx = new_sandbox(network={"internet": False})
     version = sbx.exec("python3 -c 'import sys; print(*sys.version_info[:2], sep=\".\")'").stdout
     sbx.files.upload(streamlit_for(version.strip()), "packages")
     sbx.files.write("app.py", APP)

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import sqlite3
-from contextlib import closing
 from datetime import timedelta
 
 import httpx
@@ -19,7 +17,7 @@ from sandpen import (
     SandboxStoppedError,
 )
 from support.api import connect
-from support.previews import PORT, Viewer, refusal, start_app
+from support.previews import PORT, refusal
 
 UNAUTHORIZED = (401, "unauthorized")
 
@@ -140,18 +138,14 @@ def test_open_connections_end_with_their_token(sbx, preview, viewer, ending):
     assert (doomed.id in [each.id for each in sbx.previews.list()]) == (ending == "rotate")
 
 
-def test_a_preview_ends_with_the_key_that_made_it(start_server):
-    server = start_server()
-    with Client(server.socket_url) as root, root.sandboxes.create(image="minimal") as sbx:
-        start_app(sbx)
-        viewer, kept = Viewer(root.preview_authority()), sbx.previews.create(PORT)
-        doomed = server.client().sandboxes.connect(sbx.id).previews.create(PORT)
-        assert viewer.visit(doomed).status_code == 200
-        with closing(sqlite3.connect(server.home / "server/sandpen.db")) as database, database:
-            maker = "SELECT key_id FROM previews WHERE id = ?"
-            database.execute(f"UPDATE keys SET revoked_at = 1 WHERE id = ({maker})", [doomed.id])
-        assert refusal(viewer.visit(doomed)) == UNAUTHORIZED
-        assert viewer.visit(kept).status_code == 200
+def test_a_preview_ends_with_the_key_that_made_it(server, client, sbx, preview, viewer):
+    key = client.keys.create(sbx.id)
+    with Client(server.url, key.secret) as maker:
+        doomed = maker.sandboxes.connect(sbx.id).previews.create(PORT)
+    assert viewer.visit(doomed).status_code == 200
+    client.keys.revoke(key.id)
+    assert refusal(viewer.visit(doomed)) == UNAUTHORIZED
+    assert viewer.visit(preview).status_code == 200
 
 
 def test_rotating_keeps_the_address(sbx, preview, viewer):
