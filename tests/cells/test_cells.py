@@ -35,6 +35,7 @@ def test_variables_persist_and_the_last_expression_is_the_value(run):
         ("7;", None),
         ("\ufeffif True:\r\n    y = 'é'\r\ny\r\n", "'é'"),
         ("  y = 2\n  y", "2"),
+        ("import gc, jedi; gc.isenabled()", "True"),
         ("__name__", "'__main__'"),
         ("import argparse; argparse.ArgumentParser().parse_args()", "Namespace()"),
         ("import pickle\nclass P: pass\ntype(pickle.loads(pickle.dumps(P()))).__name__", "'P'"),

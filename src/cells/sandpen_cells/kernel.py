@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import faulthandler
 import fcntl
+import gc
 import io
 import json
 import os
@@ -19,6 +20,9 @@ from sandpen_cells import boot, packages, wire
 from sandpen_cells.reporter import Reporter
 from sandpen_cells.wire import Message
 
+# Two savings on the first cell's time: starting makes no garbage, and nothing here completes code.
+gc.disable()
+sys.modules["jedi"] = None  # type: ignore[assignment]
 try:
     from sandpen_cells.shell import Shell, describe
 except ModuleNotFoundError as error:
@@ -120,6 +124,9 @@ def main() -> None:
 
     reporter = Reporter(link)
     shell = Shell.start(reporter, f"{folder}/ipython")
+    del sys.modules["jedi"]
+    gc.freeze()
+    gc.enable()
     sys.path.insert(packages.first_site_place(), "")
     reporter.send([wire.frame(Message.READY)])
     sandbox = None
