@@ -1,5 +1,6 @@
 # Each name is a file in unit/ or fuzz/, with what it links against.
 unit_tests = {
+  'meter': server,
   'sandbox_door': server,
   'sandbox_output': server,
   'filter': launcher,
@@ -17,6 +18,7 @@ unit_tests = {
   'http_tree': http,
 }
 fuzzers = {
+  'account_text': server,
   'cell_answer': server,
   'api_field': server,
   'sandbox_door': server,

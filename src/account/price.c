@@ -7,6 +7,17 @@
 #define DOLLAR 1000000
 #define DIGITS "0123456789"
 
+bool price_load_rates(struct config *config, struct rates *rates, struct error *err)
+{
+    uint64_t vcpu = (uint64_t)PRICE_DEFAULT_RATES.vcpu_hour_micros;
+    uint64_t memory = (uint64_t)PRICE_DEFAULT_RATES.gib_hour_micros;
+    if (!config_number(config, "cost.vcpu_hour_micros", 0, PRICE_MAX_RATE, &vcpu, err)
+        || !config_number(config, "cost.gib_hour_micros", 0, PRICE_MAX_RATE, &memory, err))
+        return false;
+    *rates = (struct rates){(int64_t)vcpu, (int64_t)memory};
+    return true;
+}
+
 __int128 price_exact(const struct rates *rates, uint32_t memory_mib, int64_t milliseconds, int64_t cpu_us)
 {
     return ((__int128)cpu_us * 1024 * rates->vcpu_hour_micros)

@@ -1,6 +1,7 @@
 /* What a sandbox's time costs. Money is in micro-dollars, and no sum here is ever rounded up. */
 #pragma once
 
+#include "base/config.h"
 #include "store/meter_record.h"
 
 #define PRICE_DEFAULT_RATES ((struct rates){.vcpu_hour_micros = 25000, .gib_hour_micros = 7500})
@@ -10,6 +11,9 @@
 
 /* Exact prices are counted in parts of a micro-dollar, so small steps add up to the same as one large. */
 #define PRICE_PARTS (INT64_C(3600000000) * 1024)
+
+/* The section [cost], over the defaults. */
+MUST_USE bool price_load_rates(struct config *config, struct rates *rates, struct error *err);
 
 __int128 price_exact(const struct rates *rates, uint32_t memory_mib, int64_t milliseconds, int64_t cpu_us);
 /* With every processor busy throughout. */

@@ -36,7 +36,7 @@ static const struct key_action {
     bool has_body;
 } key_actions[] = {
     {"create", "NAME", "POST", "/v1/keys", NULL, true},
-    {"ls", NULL, "GET", "/v1/keys?limit=1000"},
+    {"ls", NULL, "GET", "/v1/keys"},
     {"me", NULL, "GET", "/v1/me"},
     {"set", "KEY", "PATCH", "/v1/keys", "", true},
     {"revoke", "KEY", "DELETE", "/v1/keys", ""},
@@ -170,7 +170,7 @@ static bool run_project(struct cli_call *call, struct error *err)
 
     AUTO(client) client = client_open(err);
     if (!client || !set)
-        return client && print_list(call, client, "/v1/projects?limit=1000", project_columns, err);
+        return client && print_list(call, client, "/v1/projects", project_columns, err);
     AUTO_BUFFER path = {0};
     buffer_put_text(&path, "/v1/projects");
     request_put_segment(&path, call->operands[1]);

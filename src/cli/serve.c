@@ -34,6 +34,7 @@ struct server {
     int listeners[2];
     size_t listener_count;
     struct buffer greeting;
+    struct rates rates;
     struct seal_key key;
     struct egress_settings egress;
 };
@@ -131,14 +132,15 @@ static bool read_settings(struct server *server, struct error *err)
 {
     AUTO(config) config = config_load(CONFIG_FILE, err);
     return config && seal_load_key(config, &server->key, err)
-           && egress_settings_load(config, &server->egress, err) && config_check_all_known(config, err);
+           && egress_settings_load(config, &server->egress, err)
+           && price_load_rates(config, &server->rates, err) && config_check_all_known(config, err);
 }
 
 static bool serve_unprivileged(struct server *server, struct error *err)
 {
     const struct serve_options *options = server->options;
     struct capacity capacity = {options->max_sandboxes, options->min_free_memory_mib,
-                                options->min_free_disk_mib, PRICE_DEFAULT_RATES};
+                                options->min_free_disk_mib, server->rates};
     AUTO(store) store = store_open(HOME_DATABASE, err);
     AUTO(egress) egress = store ? egress_open(store, &server->egress, &server->key, err) : NULL;
     AUTO(sandboxes) sandboxes =

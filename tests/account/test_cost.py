@@ -127,6 +127,18 @@ def test_free_hours_pay_until_they_are_gone(client, new_client):
     assert total.cost_micros < price(total, 64) - 60
 
 
+def test_the_operator_sets_the_rates_of_new_sandboxes(start_server):
+    server = start_server()
+    with server.client() as client:
+        old = client.sandboxes.create(**LARGE)
+        server.stop()
+        (server.home / "sandpen.conf").write_text("[cost]\nvcpu_hour_micros=7\ngib_hour_micros=0\n")
+        server.start()
+        new = client.sandboxes.create(**LARGE, timeout_seconds=3600, max_cost_micros=14)
+        assert new.stop().cost_micros == 0 < old.stop().cost_micros
+        assert client.usage().vcpu_hour_micros == 7
+
+
 def test_the_ledger_neither_loses_nor_doubles_across_crashes(start_server):
     server = start_server()
     with server.client() as client:

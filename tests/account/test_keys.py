@@ -97,6 +97,14 @@ def test_names_belong_to_a_project(client, new_client):
         watcher.sandboxes.connect("work")
 
 
+def test_a_sandbox_gets_only_its_own_projects_secrets(new_client):
+    first, second = new_client(), new_client()
+    first.secrets.set("TOKEN", value="never shown", hosts=["api.example.org"])
+    first.sandboxes.create(image="minimal", secrets=["TOKEN"])
+    with refused("not_found"):
+        second.sandboxes.create(image="minimal", secrets=["TOKEN"])
+
+
 def test_a_change_of_role_holds_at_once(client, new_client):
     crew = new_client()
     sbx = crew.sandboxes.create(image="minimal")

@@ -29,9 +29,14 @@ def make_sandboxes(client, name):
     return [running.id, name, stopped.id]
 
 
+def make_secret(client, name):
+    return [client.secrets.set(name, value="never shown", hosts=["api.example.org"]).name]
+
+
 # For each kind of thing that a path can start with: makes some, and gives every way to name them.
 MAKERS = {
     "sandbox": make_sandboxes,
+    "secret": make_secret,
     "image": lambda client, name: [],
 }
 
@@ -67,7 +72,9 @@ def theirs(server, client):
     key = client.keys.create(unique("maker"), project=unique("theirs"))
     name = unique("THEIRS").replace("-", "_").upper()
     with Client(server.url, key.secret) as maker, ExitStack() as stack:
-        stack.callback(lambda: [maker.sandboxes.connect(s.id).stop() for s in maker.sandboxes.list()])
+        stack.callback(
+            lambda: [maker.sandboxes.connect(s.id).stop() for s in maker.sandboxes.list()]
+        )
         yield key, {kind: make(maker, name) for kind, make in MAKERS.items()}
 
 

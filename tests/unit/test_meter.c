@@ -189,7 +189,8 @@ static void a_report_takes_in_every_charge_and_has_a_limit(void **state)
     AUTO_USAGE_REPORT too_long = {0};
     assert_true(usage_read(store, &owner, &(struct usage_query){DAY, DAY}, &report, &err));
     assert_int_equal(report.total.running_ms, 3 * (USAGE_MAX_GROUPS + 1));
-    assert_false(usage_read(store, &owner, &(struct usage_query){DAY, DAY, .by_sandbox = true}, &too_long, &err));
+    assert_false(
+        usage_read(store, &owner, &(struct usage_query){DAY, DAY, .by_sandbox = true}, &too_long, &err));
     assert_int_equal(err.code, ERROR_TOO_LARGE);
 }
 
