@@ -139,7 +139,7 @@ def test_cpu(new_sandbox):
 
 
 def test_time(new_sandbox):
-    short, control = new_sandbox(timeout_seconds=1), new_sandbox(timeout_seconds=60)
+    control, short = new_sandbox(timeout_seconds=60), new_sandbox(timeout_seconds=3)
     began = time.monotonic()
     short.spawn("trap '' TERM; sleep 600", user="root")
     wait_until(lambda: short.info().state == "stopped", "the lease has ended")

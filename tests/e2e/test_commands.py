@@ -228,7 +228,7 @@ def test_commands_run_side_by_side(sbx):
 
 
 @pytest.mark.both_kinds
-def test_users(sbx):
+def test_users(sbx, isolation):
     probe = "echo $(id -ru) $(id -u) $(id -G) $USER $HOME"
     assert sbx.exec(probe).stdout == "1000 1000 1000 user /home/user\n"
     assert sbx.exec(probe, user="root").stdout == "0 0 0 root /root\n"
@@ -236,7 +236,8 @@ def test_users(sbx):
     added = sbx.exec("sudo useradd -m -u 1500 -G sudo second")
     assert (added.exit_code, added.stderr) == (0, "")
     assert sbx.exec(probe, user="second").stdout == "1500 1500 1500 27 second /home/second\n"
-    for unknown in ["nosuch", "4000000000"]:
+    # A container has 65,536 ids, and a kernel of its own has them all.
+    for unknown in ["nosuch", "4000000000" if isolation == "container" else "5000000000"]:
         with pytest.raises(InvalidRequestError, match=unknown):
             sbx.exec("true", user=unknown)
 
