@@ -839,7 +839,7 @@ components:
       additionalProperties: {type: string}
     Isolation: {enum: [container, microvm]}
     Outcome: {enum: [ok, missing_import, syntax_error, exception, timeout, resource_kill, failed, null]}
-    Limit: {enum: [memory, processes, disk, time, null], description: The ceiling that the sandbox hit while the command ran.}
+    Limit: {enum: [memory, shared_memory, processes, disk, time, null], description: The ceiling that the sandbox hit while the command ran.}
 
     IsolationStatus:
       type: object
