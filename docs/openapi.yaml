@@ -100,6 +100,22 @@ paths:
         "204": {description: Deleted}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/criu/check:
+    post:
+      summary: Check that a container's memory can be saved and restored
+      description: Until a container has been restored, a throwaway one tries it.
+      responses:
+        "204": {description: It can}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/criu/install:
+    post:
+      summary: Fetch Sandpen's own copy of CRIU, unless it has one
+      description: Events are those of an image's build.
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sandboxes:
     post:
       summary: Create a sandbox
@@ -143,6 +159,7 @@ paths:
     delete:
       summary: Stop a sandbox and destroy its disk
       description: Answers once nothing of it is left but its records. Stopping again does no harm.
+      parameters: [{name: unless_paused, in: query, description: Leave a paused sandbox as it is., schema: {type: boolean}}]
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
@@ -194,6 +211,105 @@ paths:
               schema:
                 $ref: "#/components/schemas/Page"
                 properties: {items: {items: {$ref: "#/components/schemas/Connection"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/pause:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Save the whole machine, and free its RAM
+      description: >-
+        Answers once the state is safely on disk. After a failure the sandbox is running as it was. Pausing again sets
+        the retention anew. Foreground commands that are under way fail with `sandbox_paused`.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                retention_days: {type: integer, minimum: 1, maximum: 365, default: 7}
+                durable: {type: boolean, default: true, description: "If false, the sandbox is only frozen in RAM."}
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/wake:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Wake a paused sandbox, with a fresh lease
+      description: After a failure it is paused as it was. Commands, file calls and preview visits wake it too.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/fork:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Start running copies of a sandbox
+      description: It makes all of them or none. The source runs on.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                count: {type: integer, minimum: 1, maximum: 100, default: 1}
+                memory: {type: boolean, default: true, description: "If false, only the files are copied."}
+                timeout_seconds: {$ref: "#/components/schemas/Lease", description: "By default, as long as the source's was."}
+                labels: {type: object, additionalProperties: {type: string}, description: "By default, the source's."}
+      responses:
+        "201":
+          description: The copies
+          content:
+            application/json:
+              schema: {type: object, properties: {items: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/snapshots:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Take a snapshot
+      description: Answers once it is safely on disk. The sandbox runs on.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                name: {type: string, pattern: "^(?!snp-)[A-Za-z0-9][A-Za-z0-9._-]{0,62}$", description: Required. Unique in the project.}
+                memory: {type: boolean, default: true, description: "If false, only the files are kept."}
+      responses:
+        "201": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots:
+    get:
+      summary: List snapshots, newest first
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200":
+          description: A page of snapshots
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Snapshot"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{snapshot}:
+    parameters: [{name: snapshot, in: path, required: true, description: Its id or its name., schema: {type: string}}]
+    get:
+      summary: A snapshot
+      responses:
+        "200": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Delete a snapshot
+      description: Sandboxes that were made from it are not affected.
+      responses:
+        "204": {description: Deleted}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sandboxes/{sandbox}/exec:
@@ -790,6 +906,7 @@ components:
     Error: {description: A refusal or a failure, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
     Events: {description: An event stream, content: {application/x-ndjson: {}}}
     Sandbox: {description: The sandbox, content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}}
+    Snapshot: {description: The snapshot, content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
     Command: {description: The command, content: {application/json: {schema: {$ref: "#/components/schemas/Command"}}}}
     Context: {description: The context, content: {application/json: {schema: {$ref: "#/components/schemas/Context"}}}}
     Preview: {description: The preview, content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}}
@@ -883,7 +1000,27 @@ components:
         isolation: {$ref: "#/components/schemas/Isolation"}
         timeout_seconds: {$ref: "#/components/schemas/Lease", default: 1800}
         max_cost_micros: {type: integer, minimum: 0, description: "If the opening lease could cost more, the answer is `max_cost_exceeded`."}
-        on_lease_end: {enum: [stop], default: stop}
+        on_lease_end: {enum: [stop, pause], default: stop}
+        idle_pause_seconds: {$ref: "#/components/schemas/Lease", description: Pause it after this long with no work.}
+        snapshot: {type: string, description: "Start from this snapshot. The image, the isolation and the sizes are then the snapshot's."}
+
+    Snapshot:
+      type: object
+      properties:
+        id: {type: string}
+        name: {type: string}
+        project: {type: string}
+        key_id: {type: string}
+        sandbox_id: {type: string}
+        memory: {type: boolean}
+        size_bytes: {type: integer}
+        isolation: {$ref: "#/components/schemas/Isolation"}
+        image: {type: string}
+        vcpu: {type: integer}
+        memory_mib: {type: integer}
+        disk_mib: {type: integer}
+        max_processes: {type: integer}
+        created_at: {$ref: "#/components/schemas/Time"}
         network: {$ref: "#/components/schemas/Rules"}
         secrets: {type: array, maxItems: 64, items: {type: string}, description: Names. Each sets a variable to a placeholder.}
 
@@ -894,7 +1031,7 @@ components:
         name: {type: [string, "null"], description: Unique among its project's live sandboxes.}
         project: {type: string}
         key_id: {type: string, description: "The key that made it, or `uid-N` for a user of the unix socket."}
-        state: {enum: [starting, running, stopping, stopped]}
+        state: {enum: [starting, running, pausing, paused, waking, stopping, stopped]}
         isolation: {$ref: "#/components/schemas/Isolation"}
         image: {type: string}
         labels: {type: object, additionalProperties: {type: string}}
@@ -907,7 +1044,17 @@ components:
         expires_at: {$ref: "#/components/schemas/Time"}
         cost_micros: {type: integer, description: "So far. In a list it is a few seconds behind."}
         stopped_at: {type: [string, "null"], format: date-time}
-        stop_reason: {enum: [requested, lease_ended, out_of_memory, crashed, protocol_error, lost, start_failed, kernel_stopped, null]}
+        stop_reason: {enum: [requested, lease_ended, out_of_memory, crashed, protocol_error, lost, start_failed, kernel_stopped, retention_ended, null]}
+        idle_pause_seconds: {type: [number, "null"]}
+        forked_from: {type: [string, "null"]}
+        pause:
+          type: [object, "null"]
+          description: Set while it is paused. The lease does not run meanwhile.
+          properties:
+            durable: {type: boolean}
+            paused_at: {$ref: "#/components/schemas/Time"}
+            retained_until: {$ref: "#/components/schemas/Time"}
+            size_bytes: {type: integer}
         notice: {type: string, description: Only when a sandbox is created. Something that the user should be shown.}
         usage:
           type: [object, "null"]

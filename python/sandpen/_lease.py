@@ -31,6 +31,7 @@ class Renewal:
 
     def start(self) -> None:
         """Begins renewing."""
+        self._cancelled.clear()
         threading.Thread(target=self._run, name="sandpen-lease", daemon=True).start()
 
     def cancel(self) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sandpen._api import account, images, network, previews, sandboxes, server
+from sandpen._api import account, images, network, pausing, previews, sandboxes, server
 from sandpen._async_transport import AsyncTransport
 from sandpen._binding import AsyncHandle, Handle, awaitable, awaitable_into, blocking, blocking_into
 from sandpen._defaults import IDLE_CONNECTIONS
@@ -11,6 +11,7 @@ from sandpen._transport import Transport
 from sandpen.keys import AsyncKeys, AsyncProjects, Keys, Projects
 from sandpen.network import AsyncSecrets, Secrets
 from sandpen.sandbox import AsyncSandbox, Sandbox
+from sandpen.snapshots import AsyncSnapshots, Snapshots
 
 
 def _sandbox(collection: Handle, found: sandboxes.Found) -> Sandbox:
@@ -61,6 +62,7 @@ class Client(Handle):
         super().__init__(Transport(Endpoint(discover(url, api_key)), IDLE_CONNECTIONS), "/v1")
         self.url = self._transport.endpoint.url
         self.sandboxes = Sandboxes(self._transport, sandboxes.ROUTE)
+        self.snapshots = Snapshots(self._transport, pausing.SNAPSHOTS_ROUTE)
         self.images = Images(self._transport, images.ROUTE)
         self.keys = Keys(self._transport, self._route)
         self.projects = Projects(self._transport, self._route)
@@ -88,6 +90,7 @@ class AsyncClient(AsyncHandle):
         super().__init__(AsyncTransport(Endpoint(discover(url, api_key)), IDLE_CONNECTIONS), "/v1")
         self.url = self._transport.endpoint.url
         self.sandboxes = AsyncSandboxes(self._transport, sandboxes.ROUTE)
+        self.snapshots = AsyncSnapshots(self._transport, pausing.SNAPSHOTS_ROUTE)
         self.images = AsyncImages(self._transport, images.ROUTE)
         self.keys = AsyncKeys(self._transport, self._route)
         self.projects = AsyncProjects(self._transport, self._route)

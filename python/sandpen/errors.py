@@ -49,6 +49,14 @@ class SandboxStoppedError(SandpenError):
     """The sandbox has stopped for good."""
 
 
+class SandboxPausedError(SandpenError):
+    """The sandbox was paused during the call, or the call needs it running and does not wake it."""
+
+
+class SavedStateError(SandpenError):
+    """A machine could not be saved, and runs on; or could not be restored, and is still saved."""
+
+
 class SandboxFaultError(SandpenError):
     """The sandbox sent something that breaks the protocol."""
 
@@ -100,6 +108,9 @@ _CLASSES: dict[str, type[SandpenError]] = {
     "already_exists": ConflictError,
     "conflict": ConflictError,
     "sandbox_stopped": SandboxStoppedError,
+    "sandbox_paused": SandboxPausedError,
+    "cannot_save": SavedStateError,
+    "cannot_restore": SavedStateError,
     "sandbox_fault": SandboxFaultError,
     "resource_limit": ResourceLimitError,
     "no_capacity": CapacityError,

@@ -29,8 +29,10 @@ class _Result:
 def _convert(name: str, value: Any) -> Any:
     if value is None:
         return None
-    if name.endswith("_at"):
+    if name.endswith(("_at", "_until")):
         return datetime.fromisoformat(value.replace("Z", "+00:00"))
+    if name == "pause":
+        return Pause.from_json(value)
     if name == "kinds":
         return {kind: IsolationStatus.from_json(status) for kind, status in value.items()}
     return Usage.from_json(value) if name == "usage" else value
@@ -79,6 +81,36 @@ class Usage(_Result):
 
 
 @dataclass(frozen=True)
+class Pause(_Result):
+    """How a sandbox is paused. One that is not `durable` is only frozen in RAM."""
+
+    durable: bool
+    paused_at: datetime
+    retained_until: datetime
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class Snapshot(_Result):
+    """A saved machine that sandboxes can start from. Without `memory` it holds only files."""
+
+    id: str
+    name: str
+    project: str
+    key_id: str
+    sandbox_id: str
+    memory: bool
+    size_bytes: int
+    isolation: str
+    image: str
+    vcpu: int
+    memory_mib: int
+    disk_mib: int
+    max_processes: int
+    created_at: datetime
+
+
+@dataclass(frozen=True)
 class SandboxInfo(_Result):
     """A sandbox at one moment. Only `info()` of a running sandbox fills in `usage`."""
 
@@ -99,6 +131,9 @@ class SandboxInfo(_Result):
     expires_at: datetime
     stopped_at: datetime | None
     stop_reason: str | None
+    idle_pause_seconds: float | None
+    forked_from: str | None
+    pause: Pause | None
     cost_micros: int
     usage: Usage | None
 

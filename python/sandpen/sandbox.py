@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from sandpen import _defaults
-from sandpen._api import commands, sandboxes
+from sandpen._api import commands, pausing, sandboxes
 from sandpen._api import processes as background
 from sandpen._async_transport import AsyncTransport
 from sandpen._binding import AsyncHandle, Handle, awaitable, awaitable_into, blocking, blocking_into
@@ -29,8 +29,16 @@ if TYPE_CHECKING:
     from sandpen.client import AsyncClient, Client
 
 
+def _sandboxes(source: Handle, copies: list[sandboxes.Found]) -> list[Sandbox]:
+    return [Sandbox(source._transport, each) for each in copies]
+
+
+def _async_sandboxes(source: AsyncHandle, copies: list[sandboxes.Found]) -> list[AsyncSandbox]:
+    return [AsyncSandbox(source._transport, each) for each in copies]
+
+
 class Sandbox(Handle):
-    """A sandbox, safe to share between threads. Leaving its `with` block stops it."""
+    """A sandbox, safe to share between threads. Leaving `with` stops it, unless it is paused."""
 
     def __init__(self, transport: Transport, found: sandboxes.Found) -> None:
         super().__init__(transport, f"{sandboxes.ROUTE}/{segment(found.info.id)}")
@@ -74,6 +82,10 @@ class Sandbox(Handle):
 
     info = blocking(sandboxes.info)
     extend = blocking(sandboxes.extend)
+    pause = blocking(pausing.pause)
+    wake = blocking(pausing.wake)
+    fork = blocking_into(pausing.fork, _sandboxes)
+    snapshot = blocking(pausing.take_snapshot)
     exec = blocking(commands.execute)
     commands = blocking(commands.history)
     spawn = blocking_into(background.spawn, Process)
@@ -83,9 +95,12 @@ class Sandbox(Handle):
 
     def stop(self) -> SandboxInfo:
         """Ends every process and destroys the disk. Stopping again does no harm."""
+        return self._stop(unless_paused=False)
+
+    def _stop(self, *, unless_paused: bool) -> SandboxInfo:
         if self._renewal:
             self._renewal.cancel()
-        return self._transport.run(sandboxes.stop(self._route))
+        return self._transport.run(sandboxes.stop(self._route, unless_paused=unless_paused))
 
     def __enter__(self) -> Sandbox:
         if self._renewal:
@@ -94,7 +109,7 @@ class Sandbox(Handle):
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         try:
-            self.stop()
+            self._stop(unless_paused=True)
         except SandpenError:
             # The block's own error says more, and the lease will reclaim the sandbox.
             if kind is None:
@@ -146,6 +161,10 @@ class AsyncSandbox(AsyncHandle):
 
     info = awaitable(sandboxes.info)
     extend = awaitable(sandboxes.extend)
+    pause = awaitable(pausing.pause)
+    wake = awaitable(pausing.wake)
+    fork = awaitable_into(pausing.fork, _async_sandboxes)
+    snapshot = awaitable(pausing.take_snapshot)
     exec = awaitable(commands.execute)
     commands = awaitable(commands.history)
     spawn = awaitable_into(background.spawn, AsyncProcess)
@@ -156,9 +175,12 @@ class AsyncSandbox(AsyncHandle):
 
     async def stop(self) -> SandboxInfo:
         """See `Sandbox.stop`."""
+        return await self._stop(unless_paused=False)
+
+    async def _stop(self, *, unless_paused: bool) -> SandboxInfo:
         if self._renewal:
             self._renewal.cancel()
-        return await self._transport.run(sandboxes.stop(self._route))
+        return await self._transport.run(sandboxes.stop(self._route, unless_paused=unless_paused))
 
     async def __aenter__(self) -> AsyncSandbox:
         if self._renewal:
@@ -167,7 +189,7 @@ class AsyncSandbox(AsyncHandle):
 
     async def __aexit__(self, kind: type[BaseException] | None, *details: object) -> None:
         try:
-            await asyncio.shield(self.stop())
+            await asyncio.shield(self._stop(unless_paused=True))
         except SandpenError:
             if kind is None:
                 raise

@@ -9,6 +9,7 @@ server_sources += files(
   'login_routes.c',
   'network_routes.c',
   'once.c',
+  'pause_routes.c',
   'preview_routes.c',
   'sandbox_routes.c',
   'server_routes.c',

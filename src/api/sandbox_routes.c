@@ -1,15 +1,30 @@
 /* Making, finding and stopping sandboxes. */
+#include "api/sandbox_routes.h"
+
 #include <string.h>
 
-#include "api/call.h"
 #include "api/field.h"
 #include "api/value.h"
 #include "base/text.h"
 #include "sandbox/metering.h"
 
+static json_t *describe_pausing(const struct sandbox_record *record)
+{
+    const struct pause_record *pause = &record->pause;
+    json_t *details = pause->since == 0
+                          ? json_null()
+                          : json_pack("{s:b, s:o, s:o, s:o}", "durable", pause->save != 0, "paused_at",
+                                      value_time(pause->since), "retained_until", value_time(pause->until),
+                                      "size_bytes", value_count(pause->bytes));
+    return json_pack(
+        "{s:o, s:o, s:o}", "pause", details, "idle_pause_seconds",
+        record->idle_pause_ms ? json_real((double)record->idle_pause_ms / (double)CLOCK_SECOND) : json_null(),
+        "forked_from", record->forked_from ? value_id(ID_SANDBOX, record->forked_from) : json_null());
+}
+
 static json_t *describe_record(const struct sandbox_record *record)
 {
-    return json_pack(
+    json_t *description = json_pack(
         "{s:o, s:o, s:s, s:s, s:s, s:s, s:o, s:O, s:o, s:o, s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:I, s:n}",
         "id", value_id(ID_SANDBOX, record->id), "name", value_text_or_null(record->name), "project",
         record->project.text, "key_id", record->key_id.text, "state", sandbox_state_name(record->state),
@@ -21,9 +36,11 @@ static json_t *describe_record(const struct sandbox_record *record)
         record->stopped_at ? value_time(record->stopped_at) : json_null(), "stop_reason",
         value_text_or_null(stop_reason_name(record->stop_reason)), "cost_micros",
         (json_int_t)record->cost_micros, "usage");
+    json_object_update_new(description, describe_pausing(record));
+    return description;
 }
 
-static json_t *describe(struct sandbox *sandbox)
+json_t *api_describe_sandbox(struct sandbox *sandbox)
 {
     AUTO_SANDBOX_RECORD record = sandbox_describe(sandbox);
     return describe_record(&record);
@@ -40,11 +57,13 @@ static json_t *describe_usage(const struct launch_usage *usage)
 
 static bool create(struct call *call, struct error *err)
 {
-    struct sandbox_options options = SANDBOX_DEFAULTS;
+    struct sandbox_options options =
+        json_is_string(json_object_get(call->body, "snapshot")) ? SANDBOX_FROM_SNAPSHOT : SANDBOX_DEFAULTS;
     AUTO_BUFFER notice = {0};
     options.notice = &notice;
     const struct field fields[] = {
         {"image", FIELD_TEXT, &options.image},
+        {"snapshot", FIELD_TEXT, &options.snapshot},
         {"name", FIELD_TEXT, &options.name},
         {"labels", FIELD_OBJECT, &options.labels},
         {"env", FIELD_OBJECT, &options.env},
@@ -57,6 +76,7 @@ static bool create(struct call *call, struct error *err)
         {"isolation", FIELD_TEXT, &options.isolation},
         {"timeout_seconds", FIELD_SECONDS, &options.lease_ms},
         {"on_lease_end", FIELD_TEXT, &options.on_lease_end},
+        {"idle_pause_seconds", FIELD_SECONDS, &options.idle_pause_ms, 1, SANDBOX_MAX_LEASE_SECONDS},
         {"max_cost_micros", FIELD_NUMBER, &options.max_cost_micros},
         {NULL},
     };
@@ -67,7 +87,7 @@ static bool create(struct call *call, struct error *err)
         sandbox_create(call->api->sandboxes, &call->caller, &options, &call->patience, err);
     if (!sandbox)
         return false;
-    json_t *description = describe(sandbox);
+    json_t *description = api_describe_sandbox(sandbox);
     if (notice.length > 0)
         json_object_set_new(description, "notice", value_text(buffer_text(&notice)));
     return call_reply(call, 201, description);
@@ -117,7 +137,7 @@ static bool get(struct call *call, struct error *err)
     struct launch_usage usage;
     metering_refresh(call->sandbox);
     bool running = sandbox_usage(call->sandbox, &usage, err);
-    json_t *description = describe(call->sandbox);
+    json_t *description = api_describe_sandbox(call->sandbox);
     if (running)
         json_object_set_new(description, "usage", describe_usage(&usage));
     return call_reply(call, 200, description);
@@ -125,9 +145,14 @@ static bool get(struct call *call, struct error *err)
 
 static bool stop(struct call *call, struct error *err)
 {
-    (void)err;
-    sandbox_stop(call->sandbox, STOP_REQUESTED);
-    return call_reply(call, 200, describe(call->sandbox));
+    bool unless_paused = false;
+    if (!field_read_query(call->query, FIELDS({"unless_paused", FIELD_FLAG, &unless_paused}), err))
+        return false;
+    if (unless_paused)
+        sandbox_stop_unless_paused(call->sandbox);
+    else
+        sandbox_stop(call->sandbox, STOP_REQUESTED);
+    return call_reply(call, 200, api_describe_sandbox(call->sandbox));
 }
 
 static bool extend(struct call *call, struct error *err)
@@ -143,14 +168,14 @@ static bool extend(struct call *call, struct error *err)
         return error_set(err, ERROR_INVALID_REQUEST, "Give either seconds or timeout_seconds");
     return sandbox_extend(call->sandbox, &call->caller, more ? LEASE_ADD : LEASE_AT_LEAST, more + at_least,
                           err)
-           && call_reply(call, 200, describe(call->sandbox));
+           && call_reply(call, 200, api_describe_sandbox(call->sandbox));
 }
 
 const struct route api_sandbox_routes[] = {
     {"POST", "/v1/sandboxes", create, "build", .needs = PERMISSION_USE},
     {"GET", "/v1/sandboxes", list, "state label limit cursor", .needs = PERMISSION_SEE},
     {"GET", "/v1/sandboxes/{sandbox}", get, .needs = PERMISSION_SEE},
-    {"DELETE", "/v1/sandboxes/{sandbox}", stop, .needs = PERMISSION_USE},
+    {"DELETE", "/v1/sandboxes/{sandbox}", stop, "unless_paused", .needs = PERMISSION_USE},
     {"POST", "/v1/sandboxes/{sandbox}/extend", extend, .needs = PERMISSION_USE},
     {NULL},
 };

@@ -2,6 +2,7 @@
 #include "api/call.h"
 #include "api/field.h"
 #include "api/value.h"
+#include "sandbox/criu.h"
 #include "sandbox/image.h"
 #include "sandbox/kinds.h"
 
@@ -75,9 +76,25 @@ static bool build_image(struct call *call, struct error *err)
            && call_event(call, json_pack("{s:s}", "type", "done"), err);
 }
 
+static bool check_criu(struct call *call, struct error *err)
+{
+    return criu_check(call->api->sandboxes, &call->caller, &call->patience, err)
+           && call_reply(call, 204, NULL);
+}
+
+static bool install_criu(struct call *call, struct error *err)
+{
+    call_keep_alive(call);
+    return criu_install(call->api->sandboxes, &call->caller, &(struct image_progress){show_progress, call},
+                        &call->patience, err)
+           && call_event(call, json_pack("{s:s}", "type", "done"), err);
+}
+
 const struct route api_server_routes[] = {
     {"GET", "/v1/server", get_server, .needs = PERMISSION_ANY_KEY},
     {"GET", "/v1/images", list_images, "limit cursor", .needs = PERMISSION_SEE},
     {"POST", "/v1/images/{image}/build", build_image, .needs = PERMISSION_USE},
+    {"POST", "/v1/criu/check", check_criu, .needs = PERMISSION_USE},
+    {"POST", "/v1/criu/install", install_criu, .needs = PERMISSION_ADMINISTER},
     {NULL},
 };

@@ -159,7 +159,7 @@ static void configure(struct transfer *transfer, struct bytes content, struct cu
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, patient ? 0L : ANSWER_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, patient || request->progress ? 0L : ANSWER_SECONDS);
     curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, 60L); /* The server closes an idle connection after 75 s. */
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)(256 * KIB));
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_receive);

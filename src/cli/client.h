@@ -37,7 +37,7 @@ DEFINE_AUTO(client, client_free)
 const struct endpoint *client_endpoint(const struct client *client);
 
 /* Fails with the server's own error if it gives one. If `answer` is not NULL, it receives the JSON object,
- * which the caller releases. A call that streams or carries raw bytes has no time limit. */
+ * which the caller releases. A call that streams, shows progress or carries raw bytes has no time limit. */
 MUST_USE bool client_call(struct client *client, const struct client_request *request, json_t **answer,
                           struct error *err);
 /* The items of all pages of a list, as an array. */

@@ -66,7 +66,9 @@ extern const struct cli_command cli_create;
 extern const struct cli_command cli_doctor;
 extern const struct cli_command cli_exec;
 extern const struct cli_command cli_key;
+extern const struct cli_command cli_fork;
 extern const struct cli_command cli_list;
+extern const struct cli_command cli_pause;
 extern const struct cli_command cli_login;
 extern const struct cli_command cli_logout;
 extern const struct cli_command cli_network;
@@ -77,7 +79,9 @@ extern const struct cli_command cli_secret;
 extern const struct cli_command cli_serve;
 extern const struct cli_command cli_setup;
 extern const struct cli_command cli_shell;
+extern const struct cli_command cli_snapshot;
 extern const struct cli_command cli_stop;
+extern const struct cli_command cli_wake;
 extern const struct cli_command cli_usage;
 
 /* Parses what follows the command's name. `call` must be freed even if this fails. */

@@ -1,6 +1,7 @@
 /* doctor. */
 #include "base/text.h"
 #include "cli/client.h"
+#include "cli/criu.h"
 #include "cli/host.h"
 #include "cli/isolation.h"
 #include "cli/output.h"
@@ -61,6 +62,7 @@ static const struct {
     {"programs", host_check_programs, NEED_TO_HOST},
     {"server", check_server, NEED_ALWAYS},
     {"isolation", check_isolation, NEED_NEVER},
+    {"criu", criu_judge, NEED_NEVER},
 };
 
 static json_t *text_or_null(const char *text)
@@ -85,6 +87,8 @@ static bool print_report(const json_t *report, struct error *err)
 
 static bool run(struct cli_call *call, struct error *err)
 {
+    if (cli_flag(call, "install-criu") && !criu_fetch(err))
+        return false;
     json_auto_t *report = json_array();
     for (size_t i = 0; i < COUNT(checks); i++) {
         AUTO_BUFFER found = {0};
@@ -103,12 +107,18 @@ static bool run(struct cli_call *call, struct error *err)
     return cli_flag(call, "json") ? output_json(report, err) : print_report(report, err);
 }
 
+static const struct cli_option options[] = {
+    {"install-criu", CLI_FLAG, NULL,
+     "First have the server fetch a CRIU, for pausing and forking containers"},
+    {0},
+};
+
 const struct cli_command cli_doctor = {
     .name = "doctor",
     .summary = "Check this machine and the server, and say how to fix what is wrong",
     .details =
         "It starts no server, and exits with 1 if a check fails. As root it also tries what it checks.",
     .example = "sudo sandpen doctor",
-    .options = {output_options},
+    .options = {options, output_options},
     .run = run,
 };

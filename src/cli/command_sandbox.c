@@ -12,6 +12,9 @@
 static const struct cli_option create_options[] = {
     {"env", CLI_PAIRS, "NAME=VALUE", "Set a variable for all its commands; may be repeated", 'e', "env"},
     {"timeout", CLI_NUMBER, "SECONDS", "Stop it after this long (default: 1800)", .field = "timeout_seconds"},
+    {"on-lease-end", CLI_TEXT, "stop|pause", "What happens then (default: stop)", .field = "on_lease_end"},
+    {"idle-pause", CLI_NUMBER, "SECONDS", "Pause it after this long with no work",
+     .field = "idle_pause_seconds"},
     {"max-cost", CLI_DOLLARS, "DOLLARS", "Refuse if that lease could cost more", .field = "max_cost_micros"},
     {0},
 };
@@ -119,6 +122,13 @@ static bool run_list(struct cli_call *call, struct error *err)
         return output_json(sandboxes, err);
     if (cli_flag(call, "quiet"))
         return print_ids(sandboxes, err);
+    /* A paused sandbox has no lease. */
+    for (size_t i = 0; i < json_array_size(sandboxes); i++) {
+        json_t *sandbox = json_array_get(sandboxes, i);
+        json_t *until = json_object_get(json_object_get(sandbox, "pause"), "retained_until");
+        if (until)
+            json_object_set(sandbox, "expires_at", until);
+    }
     return output_table(all ? all_columns : live_columns, sandboxes, err);
 }
 

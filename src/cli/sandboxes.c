@@ -8,6 +8,7 @@
 
 const struct cli_option sandboxes_options[] = {
     {"image", CLI_TEXT, "NAME", "Start from this image, such as minimal", .field = "image"},
+    {"snapshot", CLI_TEXT, "NAME", "Start from this snapshot", .field = "snapshot"},
     {"name", CLI_TEXT, "NAME", "Give the sandbox a name, to use in place of its id", .field = "name"},
     {"label", CLI_PAIRS, "KEY=VALUE", "Attach a label; may be repeated", 'l', "labels"},
     {"vcpu", CLI_NUMBER, "N", "Ceiling on processors", .field = "vcpu"},
@@ -78,7 +79,7 @@ json_t *sandboxes_network(const struct cli_call *call, struct error *err)
 
 json_t *sandboxes_create(struct client *client, const struct cli_call *call, json_t *body, struct error *err)
 {
-    const char *isolation = cli_variable("SANDPEN_ISOLATION");
+    const char *isolation = cli_text(call, "snapshot") ? NULL : cli_variable("SANDPEN_ISOLATION");
     if ((isolation && json_object_set_new(body, "isolation", request_text(isolation, err)) < 0)
         || !request_put_options(body, call, sandboxes_options, err)
         || json_object_set_new(body, "network", sandboxes_network(call, err)) < 0)

@@ -25,6 +25,8 @@
 #define CGROUP "/sys/fs/cgroup/sandbox"
 #define DEVICE_PATIENCE_MS (60 * CLOCK_SECOND)
 
+static int disk_root = -1;
+
 struct mount_step {
     const char *source;
     const char *path;
@@ -186,6 +188,8 @@ static bool enter_root(const char *image, const char *disk, struct error *err)
     if (!mount_all(layers, COUNT(layers), err) || !io_make_folder(AT_FDCWD, "/disk/upper", 0755, err)
         || !io_make_folder(AT_FDCWD, "/disk/work", 0700, err) || !mount_all(root, COUNT(root), err))
         return false;
+    if ((disk_root = open("/disk", O_RDONLY | O_CLOEXEC)) < 0)
+        return error_errno(err, "opening the disk");
     /* The initramfs cannot be pivoted away from, only covered. */
     return (chdir("/root") == 0 && mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0)
            || error_errno(err, "entering the sandbox's root");
@@ -202,4 +206,9 @@ bool boot_run(struct error *err)
     AUTO_FREE char *disk = image ? find_device("/sys/block/vd*/serial", BOOT_DISK_SERIAL, err) : NULL;
     return disk && outbound_set_up(err) && set_limits(memory_mib, err) && await_restore(err)
            && enter_root(image, disk, err);
+}
+
+int boot_disk(void)
+{
+    return disk_root;
 }

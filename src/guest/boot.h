@@ -10,3 +10,5 @@ bool boot_is_due(void);
 MUST_USE bool boot_run(struct error *err);
 /* The folder of the cgroup that holds the sandbox's processes. -1 if the kernel is not the sandbox's own. */
 int boot_cgroup(void);
+/* Likewise, the root of the sandbox's disk, under the overlay. */
+int boot_disk(void);

@@ -1,6 +1,7 @@
 #include "guest/machine.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <linux/random.h>
 #include <stdio.h>
 #include <string.h>
@@ -74,6 +75,7 @@ static bool reseed(const uint8_t entropy[MACHINE_ENTROPY_SIZE])
 
 static bool refresh_kernel(const struct machine_refresh *refresh, struct failure *failure)
 {
+    ioctl(boot_disk(), FITHAW, 0);
     struct error err;
     const struct timespec now = {refresh->now / CLOCK_SECOND, refresh->now % CLOCK_SECOND * 1000000};
     if (clock_settime(CLOCK_REALTIME, &now) < 0)
@@ -139,15 +141,22 @@ static bool serve_gauges(struct channel *channel, struct failure *failure)
     return true;
 }
 
+static bool serve_still(struct failure *failure)
+{
+    return boot_disk() < 0 || ioctl(boot_disk(), FIFREEZE, 0) == 0 || errno == EBUSY
+           || failure_errno(failure, "writing the disk");
+}
+
 bool machine_serves(uint8_t request_type)
 {
-    return request_type == REQUEST_REFRESH || request_type == REQUEST_GAUGES;
+    return request_type == REQUEST_REFRESH || request_type == REQUEST_GAUGES || request_type == REQUEST_STILL;
 }
 
 bool machine_dispatch(const struct frame *request, struct channel *channel, struct failure *failure)
 {
-    if (request->type == REQUEST_REFRESH ? !serve_refresh(request->payload, failure)
-                                         : !serve_gauges(channel, failure))
+    if ((request->type == REQUEST_REFRESH && !serve_refresh(request->payload, failure))
+        || (request->type == REQUEST_GAUGES && !serve_gauges(channel, failure))
+        || (request->type == REQUEST_STILL && !serve_still(failure)))
         return false;
     channel_put_last(channel, NULL);
     return true;

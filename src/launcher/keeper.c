@@ -28,7 +28,10 @@ struct keeper {
     int signals;
     int lease;
     int64_t frozen_until;
+    uint64_t saved_bytes; /* of the last save */
     bool door_given;
+    bool paused;
+    uint64_t cpu_ms_before; /* A wake begins a new count, as it does when the machine was restored. */
     bool ended;
     enum launch_ending ending;
 };
@@ -67,7 +70,16 @@ static bool outlive_lease(struct keeper *keeper)
 
 static bool done(const struct keeper *keeper)
 {
-    channel_reply(keeper->channel, &(struct launch_reply){.type = REPLY_DONE});
+    channel_reply(keeper->channel,
+                  &(struct launch_reply){.type = REPLY_DONE, .usage.saved_bytes = keeper->saved_bytes});
+    return true;
+}
+
+static bool measure(const struct keeper *keeper, struct launch_usage *usage, struct error *err)
+{
+    if (!keeper->isolation->usage(&keeper->machine, usage, err))
+        return false;
+    usage->cpu_ms -= keeper->cpu_ms_before;
     return true;
 }
 
@@ -75,7 +87,7 @@ static bool answer_usage(struct keeper *keeper, const struct launch_request *req
 {
     (void)request;
     struct launch_reply reply = {.type = REPLY_USAGE};
-    if (!keeper->isolation->usage(&keeper->machine, &reply.usage, err))
+    if (!measure(keeper, &reply.usage, err))
         return false;
     channel_reply(keeper->channel, &reply);
     return true;
@@ -97,12 +109,17 @@ static bool answer_stop(struct keeper *keeper, const struct launch_request *requ
 static bool answer_freeze(struct keeper *keeper, const struct launch_request *request, struct error *err)
 {
     (void)request;
-    return keeper->isolation->freeze(&keeper->machine, err) && done(keeper);
+    keeper->paused = keeper->isolation->freeze(&keeper->machine, err);
+    return keeper->paused && done(keeper);
 }
 
 static bool answer_thaw(struct keeper *keeper, const struct launch_request *request, struct error *err)
 {
     (void)request;
+    struct launch_usage usage;
+    if (keeper->paused && measure(keeper, &usage, err))
+        keeper->cpu_ms_before += usage.cpu_ms;
+    keeper->paused = false;
     return keeper->isolation->thaw(&keeper->machine, err) && done(keeper);
 }
 
@@ -114,6 +131,7 @@ static bool answer_save(struct keeper *keeper, const struct launch_request *requ
     AUTO_SAVE save = SAVE_NONE;
     bool saved = save_begin(request, &machine->request, &save, err) && keeper->isolation->freeze(machine, err)
                  && keeper->isolation->save(machine, &save, request->save_flags & SAVE_MEMORY, err);
+    keeper->saved_bytes = saved ? save_size(&save) : 0;
     if (saved && (request->save_flags & SAVE_AND_END) && (saved = save_publish(&save, flush, err))) {
         end(keeper, ENDING_SAVED);
         return true;
@@ -264,8 +282,9 @@ static struct launch_reply last_word(const struct keeper *keeper, const siginfo_
 {
     struct error err;
     struct launch_reply reply = {.type = REPLY_ENDED, .ending = (uint8_t)keeper->ending};
-    if (!keeper->isolation->usage(&keeper->machine, &reply.usage, &err))
+    if (!measure(keeper, &reply.usage, &err))
         log_error(&err);
+    reply.usage.saved_bytes = keeper->saved_bytes;
     if (keeper->ending != ENDING_CRASHED)
         return reply;
     if (info->si_code == CLD_KILLED && info->si_status == SIGKILL && reply.usage.memory_kills > 0)

@@ -92,6 +92,22 @@ bool save_copy_disk(const struct save *save, int disk_file, struct error *err)
            || write_failed("copying the disk", err);
 }
 
+static uint64_t size_of_files(int folder)
+{
+    uint64_t bytes = 0;
+    struct stat status;
+    AUTO_DIR entries = fdopendir(openat(folder, ".", FOLDER_FLAGS));
+    for (const char *name; (name = folder_next(entries));)
+        if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+            bytes += (uint64_t)status.st_blocks * S_BLKSIZE;
+    return bytes;
+}
+
+uint64_t save_size(const struct save *save)
+{
+    return size_of_files(save->folder) + size_of_files(save->memory);
+}
+
 static int start_writing(int fd)
 {
     return sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);

@@ -31,6 +31,8 @@ MUST_USE bool save_begin(const struct launch_request *request, const struct laun
                          struct save *save, struct error *err);
 /* Nothing may be writing to `disk_file`. */
 MUST_USE bool save_copy_disk(const struct save *save, int disk_file, struct error *err);
+/* What it takes of the host's disk. */
+uint64_t save_size(const struct save *save);
 /* With `flush`, the save survives a loss of power once this has returned. */
 MUST_USE bool save_publish(struct save *save, bool flush, struct error *err);
 

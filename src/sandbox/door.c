@@ -35,6 +35,7 @@ struct door_stream {
         STREAM_CLOSED,
         STREAM_RESET
     } state;
+    bool casual;   /* It does not count as use of the sandbox. */
     bool blocked;  /* It waits for room in the door. */
     size_t credit; /* what the host may send */
     size_t window; /* what the guest may send */
@@ -67,6 +68,7 @@ struct door {
     uint32_t next_id;
     size_t stray_allowance;
     struct buffer unwritten;
+    int64_t used_at;
     struct door_stream *streams;
     size_t stream_count; /* of those that the host opened */
 };
@@ -152,6 +154,15 @@ void door_release(struct door *door)
 void door_wake(struct door *door)
 {
     notify(door->wake);
+}
+
+int64_t door_idle_ms(struct door *door)
+{
+    LOCKED(&door->lock);
+    for (const struct door_stream *stream = door->streams; stream; stream = stream->next)
+        if (!stream->casual)
+            return 0;
+    return clock_now() - door->used_at;
 }
 
 void door_shut(struct door *door, const struct error *why)
@@ -406,7 +417,7 @@ bool door_send(struct door_stream *stream, uint8_t type, struct bytes payload,
     return false;
 }
 
-static struct door_stream *add_stream(struct door *door, struct error *err)
+static struct door_stream *add_stream(struct door *door, bool casual, struct error *err)
 {
     LOCKED(&door->lock);
     if (door->stream_count == DOOR_MAX_STREAMS) {
@@ -418,13 +429,15 @@ static struct door_stream *add_stream(struct door *door, struct error *err)
     struct door_stream *stream = new_stream(door, 0);
     if (!stream)
         error_fill(err, ERROR_NO_CAPACITY, "The server cannot take another request: %m");
+    else
+        stream->casual = casual;
     return stream;
 }
 
 struct door_stream *door_open(struct door *door, uint8_t type, struct bytes payload,
                               const struct patience *patience, struct error *err)
 {
-    AUTO(door_stream) stream = add_stream(door, err);
+    AUTO(door_stream) stream = add_stream(door, type == REQUEST_GAUGES, err);
     return stream && door_send(stream, type, payload, patience, err) ? TAKE(stream) : NULL;
 }
 
@@ -444,6 +457,8 @@ static void remove_stream(struct door_stream *stream)
         link = &(*link)->next;
     *link = stream->next;
     door->stream_count -= !is_guests(stream->id);
+    if (!stream->casual)
+        door->used_at = clock_now();
 }
 
 void door_stream_cut(struct door_stream *stream)

@@ -29,6 +29,8 @@ enum door_event door_serve(struct door *door, int watched, int64_t deadline, str
 void door_wake(struct door *door);
 /* For the serving thread, after DOOR_CALLED. The stream's request can be received at once. */
 struct door_stream *door_accept(struct door *door);
+/* How long no stream has been open, other than to read the guest's gauges. */
+int64_t door_idle_ms(struct door *door);
 /* From now on every stream fails with `why`, once it has delivered what it had received. */
 void door_shut(struct door *door, const struct error *why);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "sandbox/internal.h"
+
 static struct door_stream *open_call(const struct file_call *call, enum message_type type, struct error *err)
 {
     const struct file_request *request = &call->request;
@@ -117,12 +119,21 @@ bool files_list(const struct file_call *call, struct error *err)
     return false;
 }
 
-bool files_watch(const struct file_call *call, struct error *err)
+static struct door_stream *open_watch(const struct file_call *call, struct error *err)
 {
     AUTO(door_stream) stream = open_call(call, REQUEST_WATCH, err);
     struct frame message;
-    if (!stream || !request_expect(stream, MESSAGE_STARTED, &message, call->patience, err)
-        || !call->listener.change(call->listener.context, NULL, err))
+    return stream && request_expect(stream, MESSAGE_STARTED, &message, call->patience, err) ? TAKE(stream)
+                                                                                            : NULL;
+}
+
+/* Takes over the stream, which may be NULL. */
+static bool pass_changes(const struct file_call *call, struct door_stream *opened,
+                         const struct message_change *first, struct error *err)
+{
+    AUTO(door_stream) stream = opened;
+    struct frame message;
+    if (!stream || !call->listener.change(call->listener.context, first, err))
         return false;
     while (request_next(stream, &message, call->patience, err)) {
         struct message_change change;
@@ -134,6 +145,24 @@ bool files_watch(const struct file_call *call, struct error *err)
             break;
     }
     return false;
+}
+
+bool files_watch(const struct file_call *call, struct error *err)
+{
+    struct patience if_awake = *call->patience;
+    if_awake.never_wake = true;
+    struct file_call again = *call;
+    again.patience = &if_awake;
+
+    bool ended = pass_changes(call, open_watch(call, err), NULL, err);
+    while (!ended && err->code == ERROR_SANDBOX_PAUSED && sandbox_park(call->sandbox, call->patience, err)) {
+        struct door_stream *stream = open_watch(&again, err);
+        sandbox_unpark(call->sandbox);
+        /* The sandbox's own processes ran for a moment unwatched. */
+        ended =
+            pass_changes(call, stream, &(struct message_change){CHANGE_OVERFLOW, call->request.path}, err);
+    }
+    return ended;
 }
 
 bool files_read_tree(const struct file_call *call, struct error *err)

@@ -17,13 +17,11 @@ static bool find_stock(const char *name, enum stock_image *image, struct error *
     return error_hint(err, "Choose default or minimal.");
 }
 
-static bool ask(struct sandboxes *all, uint8_t type, const char *name, const struct image_progress *progress,
-                uint64_t *id, const struct patience *patience, struct error *err)
+bool image_follow(struct sandboxes *all, const struct launch_request *request,
+                  const struct image_progress *progress, uint64_t *id, const struct patience *patience,
+                  struct error *err)
 {
-    enum stock_image image;
-    if (!find_stock(name, &image, err))
-        return false;
-    AUTO_FD channel = launcher_ask(all->launcher, &(struct launch_request){type, image}, err);
+    AUTO_FD channel = launcher_ask(all->launcher, request, err);
     if (channel < 0)
         return false;
 
@@ -40,6 +38,14 @@ static bool ask(struct sandboxes *all, uint8_t type, const char *name, const str
         if (progress)
             progress->show(step, reply.line + (step ? strlen(STEP_PREFIX) : 0), progress->context);
     }
+}
+
+static bool ask(struct sandboxes *all, uint8_t type, const char *name, const struct image_progress *progress,
+                uint64_t *id, const struct patience *patience, struct error *err)
+{
+    enum stock_image image;
+    return find_stock(name, &image, err)
+           && image_follow(all, &(struct launch_request){type, image}, progress, id, patience, err);
 }
 
 bool image_build(struct sandboxes *all, const char *name, const struct image_progress *progress, uint64_t *id,

@@ -17,3 +17,7 @@ MUST_USE bool image_build(struct sandboxes *all, const char *name, const struct 
                           uint64_t *id, const struct patience *patience, struct error *err);
 MUST_USE bool image_resolve(struct sandboxes *all, const char *name, bool build, uint64_t *id,
                             const struct patience *patience, struct error *err);
+/* Makes a request that the launcher answers as it does a build. */
+MUST_USE bool image_follow(struct sandboxes *all, const struct launch_request *request,
+                           const struct image_progress *progress, uint64_t *id,
+                           const struct patience *patience, struct error *err);

@@ -22,6 +22,10 @@ struct sandboxes {
     pthread_mutex_t lock;
     struct sandbox *first; /* those that have not stopped */
     uint64_t count;
+    atomic_uint_fast64_t on_disk; /* those of them that take nothing else, and do not count against the cap */
+    atomic_bool closing;
+    pthread_mutex_t trial_lock;
+    atomic_bool has_restored[ISOLATION_KIND_COUNT];
     struct isolation_policy policy; /* never changes */
     struct kind_status kinds[ISOLATION_KIND_COUNT];
     bool metering_ended;
@@ -35,13 +39,17 @@ struct sandbox {
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct sandbox_record record; /* Only the state, the lease and how it stopped ever change. */
+    struct sandbox_record record; /* Only the state, the lease, the pause and the stop ever change. */
     struct keeper *keeper;        /* These two are NULL while there is no machine. */
     struct door *door;
     struct network *network;      /* Never changes. NULL only if it had stopped before it was found. */
     struct machine_gauges gauges; /* the guest's last answer */
-    struct sample latest;         /* of this run */
-    struct buffer history;        /* of struct sample */
+    bool watched;    /* A thread serves its door, or has yet to notice that it no longer should. */
+    int64_t used_at; /* clock_now, at the last request that would have woken it */
+    unsigned parked;
+    pthread_mutex_t saving; /* Taken first, and held while a fork or a snapshot has it stand still. */
+    struct sample latest;   /* of this run */
+    struct buffer history;  /* of struct sample */
 };
 
 /* ---- registry.c */
@@ -49,6 +57,11 @@ struct sandbox {
 /* Takes over the record. */
 struct sandbox *sandbox_new(struct sandboxes *all, struct sandbox_record record);
 struct sandbox *sandbox_hold(struct sandbox *sandbox);
+/* Whether the host can spare so many bytes more. */
+MUST_USE bool registry_check_memory(struct sandboxes *all, uint64_t bytes, struct error *err);
+MUST_USE bool registry_check_disk(struct sandboxes *all, uint64_t bytes, struct error *err);
+/* Whether the cap holds, now that a sandbox is waking. */
+MUST_USE bool registry_check_count(struct sandboxes *all, struct error *err);
 /* Records a new sandbox, and reserves its lease for its key, if there is room for both and its name is free.
  */
 MUST_USE bool registry_admit(struct sandbox *sandbox, struct error *err);
@@ -80,21 +93,34 @@ MUST_USE bool metering_save_lease(struct sandbox *sandbox, const char *payer, st
 /* Checks the options, and fills in what they decide. */
 MUST_USE bool options_apply(const struct sandbox_options *options, struct sandbox_record *record,
                             struct error *err);
+/* `what` is the kind of thing, and `prefix` that of its ids. */
+MUST_USE bool options_check_name(const char *what, const char *prefix, const char *name, struct error *err);
+MUST_USE bool options_check_labels(json_t *labels, struct error *err);
+MUST_USE bool options_check_lease(int64_t lease_ms, struct error *err);
 /* `env` is NULL, or an object of variables. */
 MUST_USE bool options_check_env(json_t *env, struct error *err);
 
-/* ---- life.c */
+/* ---- life.c, start.c and pause.c */
 
 /* Takes charge of a sandbox that an earlier server recorded as not stopped. */
 void sandbox_adopt(struct sandbox *sandbox);
-/* The door of a running sandbox, for the caller to release. */
-struct door *sandbox_door(struct sandbox *sandbox, struct error *err);
+/* The door, for the caller to release. Without `wake`, a paused sandbox is ERROR_SANDBOX_PAUSED. */
+struct door *sandbox_door(struct sandbox *sandbox, bool wake, struct error *err);
+/* For a request that a pause has cut: waits until someone else has woken the sandbox. If that succeeds, the
+ * waker in turn waits a little for sandbox_unpark, so that the request can be made again first. */
+MUST_USE bool sandbox_park(struct sandbox *sandbox, const struct patience *patience, struct error *err);
+void sandbox_unpark(struct sandbox *sandbox);
 
 /* ---- machine.c */
 
 /* Gives a restored machine its own clock, entropy and name. Call it after the greeting, while no thread
  * serves the door. */
 MUST_USE bool machine_refresh(struct sandbox *sandbox, struct error *err);
+/* The same for a running sandbox that has stood still, with no wait for an answer. It ends
+ * machine_still_disk. */
+void machine_catch_up(struct sandbox *sandbox);
+/* Has a guest with a kernel of its own write its files to its disk, and then leave that alone. */
+MUST_USE bool machine_still_disk(struct sandbox *sandbox, struct error *err);
 /* False if the guest does not answer promptly. */
 MUST_USE bool machine_ask_gauges(struct sandbox *sandbox, struct machine_gauges *gauges);
 /* Fills in the figures of a usage with `ask_guest`. */
@@ -105,6 +131,9 @@ void machine_complete_usage(struct sandbox *sandbox, struct launch_usage *usage)
 /* Checks the options' rules and secrets, and makes the sandbox's network. */
 MUST_USE bool sandbox_plan_network(struct sandbox *sandbox, const struct sandbox_options *options,
                                    struct error *err);
+/* See features.h. A copy has its source's rules, and the placeholders that its processes and files hold. */
+MUST_USE bool sandbox_bequeath_network(struct sandbox *sandbox, json_t *part, struct error *err);
+MUST_USE bool sandbox_inherit_network(struct sandbox *copy, json_t *part, struct error *err);
 /* Writes the authorities and mirrors into a running sandbox whose disk is new. */
 MUST_USE bool sandbox_furnish_network(struct sandbox *sandbox, const struct patience *patience,
                                       struct error *err);
@@ -112,4 +141,7 @@ MUST_USE bool sandbox_furnish_network(struct sandbox *sandbox, const struct pati
 /* ---- process.c */
 
 /* After a new greeting: ends the records of foreground commands, and follows background ones again. */
-void process_resume_all(struct sandbox *sandbox);
+MUST_USE bool process_resume_all(struct sandbox *sandbox, struct error *err);
+/* See features.h. */
+MUST_USE bool process_bequeath(struct sandbox *sandbox, json_t *processes, struct error *err);
+MUST_USE bool process_inherit(struct sandbox *copy, json_t *processes, struct error *err);

@@ -66,7 +66,7 @@ struct keeper *keeper_connect(int launcher, const struct launch_request *request
     AUTO_FD channel = launcher_ask(launcher, request, err);
     struct launch_reply reply;
     int fds[SOCKET_MAX_FDS] = {-1, -1};
-    bool received = channel >= 0 && receive(channel, &reply, fds, PATIENCE_FOR(ANSWER_MS), err);
+    bool received = channel >= 0 && receive(channel, &reply, fds, PATIENCE_FOR(LAUNCH_SAVE_PATIENCE_MS), err);
     AUTO_FD input = fds[0];
     AUTO_FD output = fds[1];
     if (!received)
@@ -120,7 +120,8 @@ bool keeper_ask(struct keeper *keeper, const struct launch_request *request, str
     /* A keeper that has gone may have left its last word. */
     if (!send_request(keeper->channel, request, NULL, err) && errno != EPIPE && errno != ECONNRESET)
         return false;
-    if (!receive(keeper->channel, reply, NULL, PATIENCE_FOR(ANSWER_MS), err)) {
+    int64_t milliseconds = request->type == KEEPER_SAVE ? LAUNCH_SAVE_PATIENCE_MS : ANSWER_MS;
+    if (!receive(keeper->channel, reply, NULL, PATIENCE_FOR(milliseconds), err)) {
         /* A late reply would be taken for the answer to the next request. */
         if (err->code == ERROR_TIMEOUT)
             shutdown(keeper->channel, SHUT_RDWR);

@@ -1,22 +1,19 @@
-/* A sandbox's life. Each change of state is recorded before it is acted on, so the next server can finish
- * what this one began. A running sandbox has one thread, which serves its door and watches its lease. */
-#include <string.h>
+/* A sandbox's states, its lease and its end. Each change of state is recorded before it is acted on, so the
+ * next server can finish what this one began. */
+#include "sandbox/life.h"
 
-#include "base/io.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "sandbox/image.h"
-#include "sandbox/internal.h"
+#include "base/text.h"
+#include "sandbox/pause.h"
 #include "store/command_record.h"
-
-/* Leases follow the wall clock, which can jump, as when a laptop wakes. */
-#define LEASE_CHECK_MS (30 * CLOCK_SECOND)
-/* How long a sandbox whose door has closed gets to end by itself, which tells why it closed. */
-#define DYING_MS (5 * CLOCK_SECOND)
 
 static const bool transitions[SANDBOX_STATE_COUNT][SANDBOX_STATE_COUNT] = {
     [SANDBOX_STARTING] = {[SANDBOX_RUNNING] = true, [SANDBOX_STOPPING] = true},
-    [SANDBOX_RUNNING] = {[SANDBOX_STOPPING] = true},
+    [SANDBOX_RUNNING] = {[SANDBOX_PAUSING] = true, [SANDBOX_STOPPING] = true},
+    [SANDBOX_PAUSING] = {[SANDBOX_PAUSED] = true, [SANDBOX_RUNNING] = true, [SANDBOX_STOPPING] = true},
+    [SANDBOX_PAUSED] = {[SANDBOX_WAKING] = true, [SANDBOX_STOPPING] = true},
+    [SANDBOX_WAKING] = {[SANDBOX_RUNNING] = true, [SANDBOX_PAUSED] = true, [SANDBOX_STOPPING] = true},
     [SANDBOX_STOPPING] = {[SANDBOX_STOPPED] = true},
 };
 
@@ -32,6 +29,8 @@ static const struct {
     [STOP_KERNEL_STOPPED] = {"its kernel panicked or was shut down", "Create a new one."},
     [STOP_PROTOCOL_ERROR] = {"it broke the protocol of its door", "The server's log has the details."},
     [STOP_LOST] = {"the host or the launcher went down", "Create a new one."},
+    [STOP_RETENTION_ENDED] = {"it stayed paused for longer than its retention",
+                              "Pause with a larger retention_days."},
     [STOP_START_FAILED] = {"it could not start", "Run `sandpen doctor` on the server's machine."},
 };
 
@@ -43,51 +42,107 @@ static const enum stop_reason reason_for_ending[ENDING_COUNT] = {
     [ENDING_KERNEL_STOPPED] = STOP_KERNEL_STOPPED,
 };
 
-/* ---- With the sandbox's lock held */
-
-/* The change holds even if it cannot be recorded: a full disk must not keep a sandbox from stopping. */
-static bool move_to(struct sandbox *sandbox, enum sandbox_state state, struct error *err)
+bool life_pauses_at_lease_end(const struct sandbox_record *record)
 {
-    if (!transitions[sandbox->record.state][state])
-        abort();
-    sandbox->record.state = state;
-    pthread_cond_broadcast(&sandbox->changed);
-    return metering_save_state(sandbox, err);
+    return text_equal(record->on_lease_end, "pause");
 }
 
-static bool explain_stop(const struct sandbox_record *record, struct error *err)
+int64_t life_frozen_until(const struct sandbox_record *record)
 {
-    error_fill(err, ERROR_SANDBOX_STOPPED, "Sandbox %s has stopped: %s", id_text(ID_SANDBOX, record->id).text,
+    return life_pauses_at_lease_end(record)
+               ? record->expires_at + (PAUSE_DEFAULT_RETENTION_DAYS * PAUSE_DAY_MS)
+               : 0;
+}
+
+/* ---- With the sandbox's lock held */
+
+/* Every change of state passes through here. */
+static bool change_state(struct sandbox *sandbox, enum sandbox_state state, bool forced, struct error *err)
+{
+    struct sandbox_record *record = &sandbox->record;
+    enum sandbox_state before = record->state;
+    if (!transitions[before][state])
+        abort();
+    bool was_on_disk = sandbox_record_is_on_disk(record);
+    record->state = state;
+    bool recorded = metering_save_state(sandbox, err);
+    if (!recorded && !forced)
+        record->state = before;
+    sandbox->all->on_disk += sandbox_record_is_on_disk(record);
+    sandbox->all->on_disk -= was_on_disk;
+    pthread_cond_broadcast(&sandbox->changed);
+    return recorded;
+}
+
+bool life_move(struct sandbox *sandbox, enum sandbox_state state, struct error *err)
+{
+    return change_state(sandbox, state, false, err);
+}
+
+void life_force(struct sandbox *sandbox, enum sandbox_state state)
+{
+    struct error err;
+    if (!change_state(sandbox, state, true, &err))
+        log_error(&err);
+}
+
+bool life_explain(const struct sandbox_record *record, struct error *err)
+{
+    struct id_text id = id_text(ID_SANDBOX, record->id);
+    if (record->state != SANDBOX_STOPPED) {
+        error_fill(err, ERROR_SANDBOX_PAUSED, "Sandbox %s has been paused", id.text);
+        return error_hint(err, "The next command wakes it. Only background processes go on after a pause.");
+    }
+    error_fill(err, ERROR_SANDBOX_STOPPED, "Sandbox %s has stopped: %s", id.text,
                explanations[record->stop_reason].cause);
     return error_hint(err, "%s", explanations[record->stop_reason].hint);
 }
 
-/* Whoever began a passing state ends it, within the launcher's deadline. */
-static void await_settled(struct sandbox *sandbox)
+/* Whoever began a passing state ends it, within the launcher's deadline. A frozen sandbox's next door is the
+ * same pipe as its last, so the thread that read that one must have gone. */
+void life_await_settled(struct sandbox *sandbox)
 {
-    while (sandbox->record.state == SANDBOX_STARTING || sandbox->record.state == SANDBOX_STOPPING)
+    while (sandbox->record.state != SANDBOX_RUNNING && sandbox->record.state != SANDBOX_STOPPED
+           && (sandbox->record.state != SANDBOX_PAUSED || sandbox->watched))
         pthread_cond_wait(&sandbox->changed, &sandbox->lock);
+}
+
+bool life_await_door(struct sandbox *sandbox, const struct door *door)
+{
+    while (sandbox->door == door && sandbox->record.state != SANDBOX_RUNNING)
+        pthread_cond_wait(&sandbox->changed, &sandbox->lock);
+    return sandbox->door == door;
 }
 
 static bool await_running(struct sandbox *sandbox, struct error *err)
 {
-    await_settled(sandbox);
-    return sandbox->record.state == SANDBOX_RUNNING || explain_stop(&sandbox->record, err);
+    while (sandbox->record.state != SANDBOX_RUNNING && sandbox->record.state != SANDBOX_PAUSED
+           && sandbox->record.state != SANDBOX_STOPPED)
+        pthread_cond_wait(&sandbox->changed, &sandbox->lock);
+    return sandbox->record.state == SANDBOX_RUNNING || life_explain(&sandbox->record, err);
 }
 
 static void begin_stop(struct sandbox *sandbox, enum stop_reason reason)
 {
-    struct error err;
     sandbox->record.stop_reason = reason;
-    if (!move_to(sandbox, SANDBOX_STOPPING, &err))
-        log_error(&err);
+    life_force(sandbox, SANDBOX_STOPPING);
 }
 
-static bool tell_lease(struct sandbox *sandbox, struct error *err)
+bool life_tell_lease(struct sandbox *sandbox, struct error *err)
 {
-    struct launch_request request = {KEEPER_LEASE, .expires_at = sandbox->record.expires_at};
+    struct launch_request request = {KEEPER_LEASE, .expires_at = sandbox->record.expires_at,
+                                     .frozen_until = life_frozen_until(&sandbox->record)};
     struct launch_reply reply;
     return keeper_ask(sandbox->keeper, &request, &reply, err);
+}
+
+void life_drop_door(struct sandbox *sandbox)
+{
+    struct error why;
+    life_explain(&sandbox->record, &why);
+    if (sandbox->door)
+        door_shut(sandbox->door, &why);
+    door_release(TAKE(sandbox->door));
 }
 
 /* ---- Stopping */
@@ -112,16 +167,15 @@ static void record_stop(struct sandbox *sandbox, enum stop_reason reason)
     struct error err;
     sandbox->record.stop_reason = reason;
     sandbox->record.stopped_at = clock_wall();
-    if (!move_to(sandbox, SANDBOX_STOPPED, &err)
-        || !store_abandon_commands(sandbox->all->store, sandbox->record.id, true, &err))
+    sandbox->record.pause = (struct pause_record){0};
+    life_force(sandbox, SANDBOX_STOPPED);
+    if (!store_abandon_commands(sandbox->all->store, sandbox->record.id, true, &err))
         log_error(&err);
 
-    explain_stop(&sandbox->record, &err);
+    life_explain(&sandbox->record, &err);
     if (reason != STOP_REQUESTED)
         log_error(&err);
-    if (sandbox->door)
-        door_shut(sandbox->door, &err);
-    door_release(TAKE(sandbox->door));
+    life_drop_door(sandbox);
     keeper_release(TAKE(sandbox->keeper));
 }
 
@@ -133,17 +187,17 @@ static void finish_stop(struct sandbox *sandbox)
         reason = destroy_machine(sandbox, reason);
     else if (reason == STOP_LEASE_ENDED)
         metering_note_end(sandbox, clock_wall(), 0);
+    saves_remove(sandbox->all, sandbox->record.pause.save, true);
     record_stop(sandbox, reason);
     registry_remove(sandbox);
 }
 
-static bool claim_stop(struct sandbox *sandbox, enum stop_reason reason)
+static bool claim_stop(struct sandbox *sandbox, enum stop_reason reason, bool even_if_paused)
 {
     LOCKED(&sandbox->lock);
-    await_settled(sandbox);
-    /* An extension may have come since the lease was last looked at. */
+    life_await_settled(sandbox);
     if (sandbox->record.state == SANDBOX_STOPPED
-        || (reason == STOP_LEASE_ENDED && sandbox->record.expires_at > clock_wall()))
+        || (sandbox->record.state == SANDBOX_PAUSED && !even_if_paused))
         return false;
     begin_stop(sandbox, reason);
     return true;
@@ -151,12 +205,34 @@ static bool claim_stop(struct sandbox *sandbox, enum stop_reason reason)
 
 void sandbox_stop(struct sandbox *sandbox, enum stop_reason reason)
 {
-    if (claim_stop(sandbox, reason))
+    if (claim_stop(sandbox, reason, true))
         finish_stop(sandbox);
 }
 
-/* For a sandbox that has no thread: one that is starting or being adopted. */
-static void abandon(struct sandbox *sandbox, enum stop_reason reason)
+void sandbox_stop_unless_paused(struct sandbox *sandbox)
+{
+    if (claim_stop(sandbox, STOP_REQUESTED, false))
+        finish_stop(sandbox);
+}
+
+static bool claim_stop_behind(struct sandbox *sandbox, const struct door *door, enum stop_reason reason)
+{
+    LOCKED(&sandbox->lock);
+    /* An extension may have come since the lease was last looked at. */
+    if (!life_await_door(sandbox, door)
+        || (reason == STOP_LEASE_ENDED && sandbox->record.expires_at > clock_wall()))
+        return false;
+    begin_stop(sandbox, reason);
+    return true;
+}
+
+void life_stop_behind(struct sandbox *sandbox, const struct door *door, enum stop_reason reason)
+{
+    if (claim_stop_behind(sandbox, door, reason))
+        finish_stop(sandbox);
+}
+
+void life_abandon(struct sandbox *sandbox, enum stop_reason reason)
 {
     pthread_mutex_lock(&sandbox->lock);
     if (sandbox->record.state != SANDBOX_STOPPING)
@@ -167,92 +243,39 @@ static void abandon(struct sandbox *sandbox, enum stop_reason reason)
 
 /* ---- Running */
 
-struct watch {
-    struct sandbox *sandbox;
-    struct door *door;
-    struct keeper *keeper;
-};
-
-static int64_t lease_left(struct sandbox *sandbox)
+struct door *sandbox_door(struct sandbox *sandbox, bool wake, struct error *err)
 {
-    LOCKED(&sandbox->lock);
-    return sandbox->record.expires_at - clock_wall();
-}
-
-static bool watch_once(const struct watch *watch)
-{
-    struct sandbox *sandbox = watch->sandbox;
-    int64_t left = lease_left(sandbox);
-    if (left <= 0)
-        sandbox_stop(sandbox, STOP_LEASE_ENDED);
-
-    struct error err;
-    int keeper = keeper_socket(watch->keeper);
-    switch (door_serve(watch->door, keeper, clock_after(MIN(left, LEASE_CHECK_MS)), &err)) {
-    case DOOR_NOTHING:
-    case DOOR_GREETED:
-        return true;
-    case DOOR_CALLED:
-        network_accept(sandbox->network, door_accept(watch->door));
-        return true;
-    case DOOR_HUNG_UP:
-        io_wait(keeper, POLLRDHUP, clock_after(DYING_MS));
-        break;
-    case DOOR_BROKEN:
-        log_info("%s broke the protocol: %s", id_text(ID_SANDBOX, sandbox->record.id).text, err.message);
-        break;
-    case DOOR_SHUT:
-        return false;
+    /* Someone may pause it again at once. */
+    while (!wake || sandbox_wake(sandbox, NULL, err)) {
+        LOCKED(&sandbox->lock);
+        if (await_running(sandbox, err))
+            return door_hold(sandbox->door);
+        if (!wake)
+            break;
     }
-    sandbox_stop(sandbox, STOP_PROTOCOL_ERROR);
-    return false;
+    return NULL;
 }
 
-static void watch_free(struct watch *watch)
-{
-    door_release(watch->door);
-    keeper_release(watch->keeper);
-    sandbox_release(watch->sandbox);
-    free(watch);
-}
-
-static void watch_sandbox(void *watch)
-{
-    while (watch_once(watch)) {
-    }
-    network_cut_all(((struct watch *)watch)->sandbox->network);
-    watch_free(watch);
-}
-
-static bool start_watching(struct sandbox *sandbox, struct error *err)
-{
-    struct watch *watch = NEW(struct watch);
-    *watch = (struct watch){sandbox_hold(sandbox), door_hold(sandbox->door), keeper_hold(sandbox->keeper)};
-    if (thread_start(&sandbox->all->threads, watch_sandbox, watch, err))
-        return true;
-    watch_free(watch);
-    return false;
-}
-
-struct door *sandbox_door(struct sandbox *sandbox, struct error *err)
-{
-    LOCKED(&sandbox->lock);
-    return await_running(sandbox, err) ? door_hold(sandbox->door) : NULL;
-}
-
-static struct keeper *hold_keeper(struct sandbox *sandbox, struct error *err)
+struct keeper *life_hold_keeper(struct sandbox *sandbox, struct error *err)
 {
     LOCKED(&sandbox->lock);
     return await_running(sandbox, err) ? keeper_hold(sandbox->keeper) : NULL;
 }
 
-bool sandbox_usage(struct sandbox *sandbox, struct launch_usage *usage, struct error *err)
+bool life_measure(struct sandbox *sandbox, struct launch_usage *usage, struct error *err)
 {
-    AUTO(keeper) keeper = hold_keeper(sandbox, err);
+    AUTO(keeper) keeper = life_hold_keeper(sandbox, err);
     struct launch_reply reply;
     if (!keeper || !keeper_ask(keeper, &(struct launch_request){KEEPER_USAGE}, &reply, err))
         return false;
     *usage = reply.usage;
+    return true;
+}
+
+bool sandbox_usage(struct sandbox *sandbox, struct launch_usage *usage, struct error *err)
+{
+    if (!life_measure(sandbox, usage, err))
+        return false;
     if (usage->ask_guest)
         machine_complete_usage(sandbox, usage);
     return true;
@@ -278,113 +301,7 @@ bool sandbox_extend(struct sandbox *sandbox, const struct caller *caller, enum l
 
     sandbox->record.expires_at = after;
     if (metering_save_lease(sandbox, caller->key_id.text, err))
-        return tell_lease(sandbox, err);
+        return life_tell_lease(sandbox, err);
     sandbox->record.expires_at = before;
     return false;
-}
-
-/* ---- Starting */
-
-static bool connect_keeper(struct sandbox *sandbox, const struct launch_request *request, struct error *err)
-{
-    struct door *door = NULL;
-    struct keeper *keeper = keeper_connect(sandbox->all->launcher, request, &door, err);
-    LOCKED(&sandbox->lock);
-    sandbox->keeper = keeper;
-    sandbox->door = door;
-    return keeper != NULL;
-}
-
-static bool await_greeting(struct sandbox *sandbox, struct error *err)
-{
-    enum door_event event;
-    do {
-        error_fill(err, ERROR_SANDBOX_FAULT, "it ended before it answered");
-        event = door_serve(sandbox->door, keeper_socket(sandbox->keeper), CLOCK_NEVER, err);
-    } while (event == DOOR_NOTHING);
-    if (event == DOOR_GREETED)
-        return true;
-    error_fill_hint(err, "%s", explanations[STOP_START_FAILED].hint);
-    return error_wrap(err, "The sandbox did not start");
-}
-
-/* The lease counts from now, however long the start took. */
-static bool mark_running(struct sandbox *sandbox, int64_t lease_ms, struct error *err)
-{
-    LOCKED(&sandbox->lock);
-    int64_t told = sandbox->record.expires_at;
-    sandbox->record.expires_at = clock_wall() + lease_ms;
-    if (sandbox->record.expires_at - told > LAUNCH_LEASE_GRACE_MS / 2 && !tell_lease(sandbox, err))
-        return false;
-    if (move_to(sandbox, SANDBOX_RUNNING, err) && start_watching(sandbox, err))
-        return true;
-    begin_stop(sandbox, STOP_START_FAILED);
-    return false;
-}
-
-static bool start(struct sandbox *sandbox, int64_t lease_ms, struct error *err)
-{
-    const struct sandbox_record *record = &sandbox->record;
-    struct launch_request request = {
-        .type = LAUNCH_START,
-        .id = record->id,
-        .image = record->image_id,
-        .isolation = (uint8_t)record->isolation,
-        .vcpu = record->vcpu,
-        .memory_mib = record->memory_mib,
-        .disk_mib = record->disk_mib,
-        .max_processes = record->max_processes,
-        .expires_at = record->expires_at,
-        .may_emulate = sandbox->all->policy.may_emulate,
-    };
-    if (network_save(sandbox->network, err) && connect_keeper(sandbox, &request, err)
-        && await_greeting(sandbox, err)
-        && (!keeper_is_restored(sandbox->keeper) || machine_refresh(sandbox, err))
-        && mark_running(sandbox, lease_ms, err))
-        return true;
-    abandon(sandbox, STOP_START_FAILED);
-    return false;
-}
-
-struct sandbox *sandbox_create(struct sandboxes *all, const struct caller *caller,
-                               const struct sandbox_options *options, const struct patience *patience,
-                               struct error *err)
-{
-    struct sandbox_record record = {id_new(), caller->key_id, caller->project};
-    AUTO(sandbox) sandbox = sandbox_new(all, record);
-    if (!caller_may(caller, PERMISSION_USE, err) || !options_apply(options, &sandbox->record, err)
-        || !sandbox_plan_network(sandbox, options, err)
-        || !metering_check_cost(sandbox, options->lease_ms, options->max_cost_micros, err)
-        || !kinds_choose(all, options->isolation, &sandbox->record.isolation, patience, err)
-        || !image_resolve(all, options->image, options->build_image, &sandbox->record.image_id, patience,
-                          err))
-        return NULL;
-    sandbox->record.created_at = clock_wall();
-    sandbox->record.expires_at = sandbox->record.created_at + options->lease_ms;
-    if (!registry_admit(sandbox, err) || !start(sandbox, options->lease_ms, err))
-        return NULL;
-    if (!sandbox_furnish_network(sandbox, patience, err)) {
-        sandbox_stop(sandbox, STOP_START_FAILED);
-        return NULL;
-    }
-    if (!options->isolation && options->notice)
-        kinds_announce(all, sandbox->record.isolation, options->notice);
-    return TAKE(sandbox);
-}
-
-void sandbox_adopt(struct sandbox *sandbox)
-{
-    struct error err;
-    const struct sandbox_record *record = &sandbox->record;
-    sandbox->network = network_load(sandbox->all->egress, record);
-    bool connected = connect_keeper(sandbox, &(struct launch_request){LAUNCH_ADOPT, record->id}, &err);
-    if (record->state != SANDBOX_RUNNING) {
-        abandon(sandbox, STOP_START_FAILED);
-    } else if (connected && tell_lease(sandbox, &err) && start_watching(sandbox, &err)) {
-        process_resume_all(sandbox);
-    } else {
-        if (err.code != ERROR_NOT_FOUND)
-            log_error(&err);
-        abandon(sandbox, record->expires_at <= clock_wall() ? STOP_LEASE_ENDED : STOP_LOST);
-    }
 }

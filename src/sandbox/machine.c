@@ -10,21 +10,47 @@
 /* No thread serves the door yet, so this one does, in between looking for the answer. */
 #define SERVE_SLICE_MS 1
 
-bool machine_refresh(struct sandbox *sandbox, struct error *err)
+static void put_refresh(struct buffer *payload, const struct sandbox *sandbox)
 {
     struct id_text name = id_text(ID_SANDBOX, sandbox->record.id);
     struct machine_refresh refresh = {name.text, clock_wall(), sandbox->record.max_processes};
     id_random_bytes(refresh.entropy, sizeof(refresh.entropy));
+    machine_put_refresh(payload, &refresh);
+}
+
+/* The guest acts on the request as it reads it, and so before any that follow. */
+void machine_catch_up(struct sandbox *sandbox)
+{
+    struct error ignored;
     AUTO_BUFFER payload = {0};
-    machine_put_refresh(&payload, &refresh);
+    put_refresh(&payload, sandbox);
+    door_stream_close(request_open(sandbox, REQUEST_REFRESH, buffer_bytes(&payload),
+                                   PATIENCE_IF_AWAKE(GAUGES_MS), &ignored));
+}
+
+bool machine_still_disk(struct sandbox *sandbox, struct error *err)
+{
+    const struct patience *patience = PATIENCE_IF_AWAKE(CLOCK_NEVER);
+    AUTO(door_stream) stream = request_open(sandbox, REQUEST_STILL, (struct bytes){0}, patience, err);
+    return stream && request_finish(stream, patience, err);
+}
+
+bool machine_refresh(struct sandbox *sandbox, struct error *err)
+{
+    AUTO_BUFFER payload = {0};
+    put_refresh(&payload, sandbox);
 
     const struct patience *patience = PATIENCE_FOR(REQUEST_SILENCE_MS);
     AUTO(door_stream) stream =
         door_open(sandbox->door, REQUEST_REFRESH, buffer_bytes(&payload), patience, err);
     while (stream) {
         error_fill(err, ERROR_SANDBOX_FAULT, "it ended before it answered");
-        if (door_serve(sandbox->door, keeper_socket(sandbox->keeper), clock_after(SERVE_SLICE_MS), err)
-            != DOOR_NOTHING)
+        enum door_event event =
+            door_serve(sandbox->door, keeper_socket(sandbox->keeper), clock_after(SERVE_SLICE_MS), err);
+        /* Its processes are running already. */
+        if (event == DOOR_CALLED && sandbox->network)
+            network_accept(sandbox->network, door_accept(sandbox->door));
+        if (event != DOOR_NOTHING && event != DOOR_CALLED)
             break;
         if (request_finish(stream, PATIENCE_FOR(0), err))
             return true;
@@ -38,7 +64,7 @@ bool machine_ask_gauges(struct sandbox *sandbox, struct machine_gauges *gauges)
 {
     struct error err;
     struct frame message;
-    const struct patience *patience = PATIENCE_FOR(GAUGES_MS);
+    const struct patience *patience = PATIENCE_IF_AWAKE(GAUGES_MS);
     AUTO(door_stream) stream = request_open(sandbox, REQUEST_GAUGES, (struct bytes){0}, patience, &err);
     return stream && request_expect(stream, MESSAGE_DATA, &message, patience, &err)
            && machine_get_gauges(message.payload, gauges);

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "sandbox/internal.h"
+#include "sandbox/life.h"
 
 /* A round of readings is stretched when there are many, so that its share of the host stays small. */
 #define ROUND_MS (5 * CLOCK_SECOND)
@@ -32,7 +32,7 @@ static bool follow_state(struct sandbox *sandbox, int64_t *added, struct error *
     const struct sandbox_record *record = &sandbox->record;
     if (record->state == SANDBOX_RUNNING)
         return meter_start(store, record->id, record->expires_at, err);
-    if (record->state != SANDBOX_STOPPED)
+    if (record->state != SANDBOX_STOPPED && record->state != SANDBOX_PAUSED)
         return true;
     buffer_free(&sandbox->history);
     return meter_close(store, record->id, latest_reading(sandbox), added, err);
@@ -119,13 +119,16 @@ void metering_refresh(struct sandbox *sandbox)
     read_meter(sandbox, 0, false);
 }
 
-/* With no caller, it is the round that the history keeps. */
+/* With no caller, it is the round that the history keeps. That also serves paused sandboxes, which have no
+ * thread. */
 static void read_meters(struct sandboxes *all, const struct caller *caller)
 {
     AUTO_FREE struct sandbox **sandboxes = registry_hold_all(all);
     for (size_t i = 0; sandboxes[i]; i++) {
         if (!caller || caller_reaches(caller, sandboxes[i]->record.project.text))
             read_meter(sandboxes[i], caller ? FRESH_MS : 0, !caller);
+        if (!caller)
+            pause_expire(sandboxes[i]);
         sandbox_release(sandboxes[i]);
     }
 }
@@ -156,7 +159,7 @@ struct rates metering_rates(const struct sandboxes *all)
 static bool await_round(struct sandboxes *all)
 {
     LOCKED(&all->lock);
-    int64_t due = clock_after(MAX(ROUND_MS, (int64_t)all->count * ROUND_MS_FOR_EACH));
+    int64_t due = clock_after(MAX(ROUND_MS, (int64_t)(all->count - all->on_disk) * ROUND_MS_FOR_EACH));
     while (!all->metering_ended && thread_wait(&all->metering_changed, &all->lock, due)) {
     }
     return !all->metering_ended;

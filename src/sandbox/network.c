@@ -19,8 +19,8 @@ json_t *sandbox_describe_network(struct sandbox *sandbox, struct error *err)
 
 bool sandbox_set_network(struct sandbox *sandbox, json_t *rules, struct error *err)
 {
-    AUTO(door) running = sandbox_door(sandbox, err);
-    return running && network_set_rules(sandbox->network, rules, err);
+    AUTO(door) running = sandbox_door(sandbox, false, err);
+    return (running || err->code == ERROR_SANDBOX_PAUSED) && network_set_rules(sandbox->network, rules, err);
 }
 
 bool sandbox_list_connections(struct sandbox *sandbox, struct page *page,
@@ -42,6 +42,26 @@ bool sandbox_plan_network(struct sandbox *sandbox, const struct sandbox_options 
     sandbox->network =
         network_new(sandbox->all->egress, &sandbox->record, options->network, options->secrets, err);
     return sandbox->network;
+}
+
+bool sandbox_bequeath_network(struct sandbox *sandbox, json_t *part, struct error *err)
+{
+    json_auto_t *rules = NULL;
+    json_auto_t *placeholders = NULL;
+    if (!store_find_network(sandbox->all->store, sandbox->record.id, &rules, &placeholders, err))
+        return false;
+    json_object_set(part, "rules", rules);
+    json_object_set(part, "placeholders", placeholders);
+    return true;
+}
+
+bool sandbox_inherit_network(struct sandbox *copy, json_t *part, struct error *err)
+{
+    if (!store_put_network(copy->all->store, copy->record.id, json_object_get(part, "rules"),
+                           json_object_get(part, "placeholders"), err))
+        return false;
+    copy->network = network_load(copy->all->egress, &copy->record);
+    return true;
 }
 
 bool sandbox_furnish_network(struct sandbox *sandbox, const struct patience *patience, struct error *err)

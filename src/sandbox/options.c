@@ -10,18 +10,18 @@
 #define MAX_LABEL_NAME 128
 #define MAX_ENV_BYTES (512 * KIB)
 
-static bool check_name(const char *name, struct error *err)
+bool options_check_name(const char *what, const char *prefix, const char *name, struct error *err)
 {
     size_t length = strlen(name);
     if (length <= SANDBOX_MAX_NAME && strspn(name, ALPHANUMERIC) > 0
-        && strspn(name, ALPHANUMERIC "-_.") == length && !text_starts_with(name, ID_SANDBOX))
+        && strspn(name, ALPHANUMERIC "-_.") == length && !text_starts_with(name, prefix))
         return true;
-    error_fill(err, ERROR_INVALID_REQUEST, "\"%.100s\" cannot be a sandbox's name", name);
+    error_fill(err, ERROR_INVALID_REQUEST, "\"%.100s\" cannot be a %s's name", name, what);
     return error_hint(
         err,
         "Use up to %d of a-z, A-Z, 0-9, \"-\", \"_\" and \".\". Start with a letter or a digit, and "
-        "not with \"" ID_SANDBOX "\". Labels can hold any text.",
-        SANDBOX_MAX_NAME);
+        "not with \"%s\". A sandbox's labels can hold any text.",
+        SANDBOX_MAX_NAME, prefix);
 }
 
 static bool check_pair(const char *what, const char *name, const json_t *value, struct error *err)
@@ -35,7 +35,7 @@ static bool check_pair(const char *what, const char *name, const json_t *value, 
     return true;
 }
 
-static bool check_labels(json_t *labels, struct error *err)
+bool options_check_labels(json_t *labels, struct error *err)
 {
     if (json_object_size(labels) > SANDBOX_MAX_LABELS)
         return error_set(err, ERROR_INVALID_REQUEST, "A sandbox can have %d labels at most",
@@ -97,20 +97,36 @@ static bool apply_sizes(const struct sandbox_options *options, struct sandbox_re
     return true;
 }
 
+static bool check_span(const char *name, int64_t milliseconds, struct error *err)
+{
+    return (milliseconds >= CLOCK_SECOND && milliseconds <= SANDBOX_MAX_LEASE_SECONDS * CLOCK_SECOND)
+           || error_set(err, ERROR_INVALID_REQUEST, "%s must be from 1 to %d (30 days)", name,
+                        SANDBOX_MAX_LEASE_SECONDS);
+}
+
+bool options_check_lease(int64_t lease_ms, struct error *err)
+{
+    return check_span("timeout_seconds", lease_ms, err);
+}
+
 bool options_apply(const struct sandbox_options *options, struct sandbox_record *record, struct error *err)
 {
-    if ((options->name && !check_name(options->name, err)) || !check_labels(options->labels, err)
-        || !options_check_env(options->env, err) || !apply_sizes(options, record, err))
+    if ((options->name && !options_check_name("sandbox", ID_SANDBOX, options->name, err))
+        || !options_check_labels(options->labels, err) || !options_check_env(options->env, err)
+        || !apply_sizes(options, record, err))
         return false;
-    if (options->on_lease_end && !text_equal(options->on_lease_end, "stop"))
-        return error_set(err, ERROR_INVALID_REQUEST, "on_lease_end must be \"stop\"");
-    if (options->lease_ms < CLOCK_SECOND || options->lease_ms > SANDBOX_MAX_LEASE_SECONDS * CLOCK_SECOND)
-        return error_set(err, ERROR_INVALID_REQUEST, "timeout_seconds must be from 1 to %d (30 days)",
-                         SANDBOX_MAX_LEASE_SECONDS);
+    if (options->on_lease_end && !text_equal(options->on_lease_end, "stop")
+        && !text_equal(options->on_lease_end, "pause"))
+        return error_set(err, ERROR_INVALID_REQUEST, "on_lease_end must be \"stop\" or \"pause\"");
+    if (!options_check_lease(options->lease_ms, err)
+        || (options->idle_pause_ms && !check_span("idle_pause_seconds", options->idle_pause_ms, err)))
+        return false;
 
     snprintf(record->name, sizeof(record->name), "%s", options->name ?: "");
     snprintf(record->image, sizeof(record->image), "%s", options->image);
     snprintf(record->on_lease_end, sizeof(record->on_lease_end), "%s", options->on_lease_end ?: "stop");
+    record->lease_ms = options->lease_ms;
+    record->idle_pause_ms = options->idle_pause_ms;
     record->labels = json_incref(options->labels) ?: json_object();
     record->env = json_incref(options->env) ?: json_object();
     return true;

@@ -10,9 +10,12 @@ struct patience {
     /* If set, called after each quarter of a minute of waiting, to show the client that the server lives. */
     void (*keep_alive)(void *context);
     void *context;
+    bool never_wake; /* A request to a paused sandbox fails, where it would otherwise wait for it to wake. */
 };
 
 #define PATIENCE_FOR(milliseconds) (&(struct patience){clock_after(milliseconds), -1})
+#define PATIENCE_IF_AWAKE(milliseconds) \
+    (&(struct patience){clock_after(milliseconds), -1, .never_wake = true})
 
 /* The same, but giving up after this long at the latest. */
 struct patience patience_within(const struct patience *patience, int64_t milliseconds);

@@ -10,7 +10,8 @@
 #define FOLLOW_ATTEMPTS 3
 #define LAST_WORDS_MS (5 * CLOCK_SECOND)
 
-static bool read_output(struct sandbox *sandbox, const struct process_request *request,
+/* Moves the request's offset on as it reads. */
+static bool read_output(struct sandbox *sandbox, struct process_request *request,
                         const struct command_listener *listener, bool *ended, const struct patience *patience,
                         struct error *err)
 {
@@ -28,6 +29,7 @@ static bool read_output(struct sandbox *sandbox, const struct process_request *r
             return error_set(err, ERROR_TIMEOUT, "The sandbox's output did not end in time");
         if (!listener->output(listener->context, &output, err))
             return false;
+        request->value = output.offset + output.data.length;
     }
     return false;
 }
@@ -41,7 +43,7 @@ static bool note_output(void *evidence, const struct message_output *output, str
 
 static bool await_exit(struct run *run, struct error *err)
 {
-    const struct patience *forever = PATIENCE_FOR(CLOCK_NEVER);
+    const struct patience *forever = PATIENCE_IF_AWAKE(CLOCK_NEVER);
     AUTO(door_stream) stream = TAKE(run->stream)
                                    ?: request_open_process(run->sandbox, REQUEST_WAIT,
                                                            &(struct process_request){run->id}, forever, err);
@@ -56,9 +58,11 @@ static void follow(void *argument)
 {
     AUTO(run) run = argument;
     struct error err;
+    if (!run->stream && !sandbox_usage(run->sandbox, &run->evidence.before, &err))
+        run->evidence.before = (struct launch_usage){0};
     for (int attempt = 1; !await_exit(run, &err); attempt++) {
-        /* The next server will follow it. */
-        run->settled = err.code == ERROR_UNREACHABLE;
+        /* It will be followed again through the next door. */
+        run->settled = err.code == ERROR_UNREACHABLE || err.code == ERROR_SANDBOX_PAUSED;
         if (err.code != ERROR_SANDBOX_FAULT || attempt == FOLLOW_ATTEMPTS)
             return;
     }
@@ -66,7 +70,7 @@ static void follow(void *argument)
     if (run->evidence.exit.code != 0
         && !read_output(run->sandbox, &(struct process_request){run->id},
                         &(struct command_listener){NULL, note_output, &run->evidence}, &ended,
-                        PATIENCE_FOR(LAST_WORDS_MS), &err))
+                        PATIENCE_IF_AWAKE(LAST_WORDS_MS), &err))
         evidence_free(&run->evidence);
     run_settle(run);
 }
@@ -97,36 +101,24 @@ static void collect_id(const struct command_record *record, void *ids)
     buffer_put_u64(ids, record->id);
 }
 
-static bool resume_all(struct sandbox *sandbox, struct error *err)
+bool process_resume_all(struct sandbox *sandbox, struct error *err)
 {
     struct store *store = sandbox->all->store;
     AUTO_BUFFER ids = {0};
     struct page page = {.limit = UINT32_MAX};
+    /* A full disk must not cost a new server its sandboxes. */
     if (!store_abandon_commands(store, sandbox->record.id, false, err))
-        return false;
+        log_error(err);
     do {
         if (!store_list_commands(store, sandbox->record.id, true, &page,
                                  (struct command_visitor){collect_id, &ids}, err))
             return false;
     } while (page.cursor);
 
-    struct launch_usage usage;
-    if (ids.length > 0 && !sandbox_usage(sandbox, &usage, err))
-        return false;
-    for (struct reader reader = {buffer_bytes(&ids)}; reader.rest.length > 0;) {
-        struct run *run = run_resume(sandbox, reader_u64(&reader));
-        run->evidence.before = usage;
-        if (!start_following(run, err))
+    for (struct reader reader = {buffer_bytes(&ids)}; reader.rest.length > 0;)
+        if (!start_following(run_resume(sandbox, reader_u64(&reader)), err))
             return false;
-    }
     return true;
-}
-
-void process_resume_all(struct sandbox *sandbox)
-{
-    struct error err;
-    if (!resume_all(sandbox, &err))
-        log_error(&err);
 }
 
 struct status {
@@ -149,8 +141,14 @@ static bool find_status(struct sandbox *sandbox, uint64_t id, struct status *sta
 bool process_await(struct sandbox *sandbox, uint64_t id, struct command_visitor visitor,
                    const struct patience *patience, struct error *err)
 {
+    struct status status;
+    /* It could not end in a paused sandbox. */
+    if (!find_status(sandbox, id, &status, err)
+        || (status.running && !patience_is_over(patience) && !sandbox_wake(sandbox, NULL, err)
+            && err->code != ERROR_SANDBOX_STOPPED))
+        return false;
     LOCKED(&sandbox->lock);
-    for (struct status status; !patience_is_over(patience);) {
+    while (!patience_is_over(patience)) {
         if (!find_status(sandbox, id, &status, err))
             return false;
         if (!status.running || sandbox->record.state == SANDBOX_STOPPED)
@@ -171,9 +169,13 @@ bool process_read(struct sandbox *sandbox, uint64_t id, uint64_t offset, bool fo
         return error_set(err, ERROR_CONFLICT, "The output of a foreground command goes only to its caller");
 
     struct patience limit = patience_within(patience, follow ? CLOCK_NEVER : REQUEST_SILENCE_MS);
-    if (read_output(sandbox, &(struct process_request){id, follow ? PROCESS_FOLLOW : 0, offset}, listener,
-                    ended, &limit, err))
-        return true;
+    struct process_request request = {id, follow ? PROCESS_FOLLOW : 0, offset};
+    for (;; sandbox_unpark(sandbox), limit.never_wake = true) {
+        if (read_output(sandbox, &request, listener, ended, &limit, err))
+            return true;
+        if (!follow || err->code != ERROR_SANDBOX_PAUSED || !sandbox_park(sandbox, &limit, err))
+            break;
+    }
     if (err->code == ERROR_CONFLICT) {
         error_fill(err, ERROR_NOT_FOUND, "The sandbox no longer holds the output of %s",
                    id_text(ID_COMMAND, id).text);

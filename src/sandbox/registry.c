@@ -7,12 +7,13 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "sandbox/internal.h"
+#include "sandbox/life.h"
 
 struct sandbox *sandbox_new(struct sandboxes *all, struct sandbox_record record)
 {
     struct sandbox *sandbox = NEW(struct sandbox);
     *sandbox = (struct sandbox){all, NULL, 1, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, record};
+    sandbox->saving = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     return sandbox;
 }
 
@@ -39,6 +40,7 @@ static void insert(struct sandbox *sandbox)
     sandbox->next = sandbox->all->first;
     sandbox->all->first = sandbox_hold(sandbox);
     sandbox->all->count++;
+    sandbox->all->on_disk += sandbox_record_is_on_disk(&sandbox->record);
 }
 
 void registry_remove(struct sandbox *sandbox)
@@ -52,30 +54,54 @@ void registry_remove(struct sandbox *sandbox)
     sandbox_release(sandbox);
 }
 
-static bool check_floor(const char *what, uint64_t free_mib, uint64_t floor_mib, struct error *err)
+/* Sizes are ceilings, so what counts is what the host has left, not what sandboxes might take. */
+static bool check_floor(const char *what, uint64_t free_mib, uint64_t floor_mib, uint64_t bytes,
+                        struct error *err)
 {
-    if (free_mib >= floor_mib)
+    uint64_t wanted_mib = bytes / MIB;
+    if (free_mib >= floor_mib + wanted_mib)
         return true;
     error_fill(err, ERROR_NO_CAPACITY,
                "The host has %" PRIu64 " MiB of %s free, and keeps %" PRIu64 " MiB for itself", free_mib,
                what, floor_mib);
+    if (wanted_mib > 0)
+        error_fill_context(err, "It takes about %" PRIu64 " MiB", wanted_mib);
     return error_hint(err, "Stop some sandboxes, or lower the server's --min-free-%s-mib.", what);
 }
 
-/* Sizes are ceilings, so what counts is what the host has left, not what sandboxes might take. */
-static bool check_host(const struct capacity *capacity, struct error *err)
+bool registry_check_memory(struct sandboxes *all, uint64_t bytes, struct error *err)
 {
     AUTO_BUFFER meminfo = {0};
     uint64_t available_kib;
-    struct statvfs disk;
     if (!io_read_file(AT_FDCWD, "/proc/meminfo", 64 * KIB, &meminfo, err))
         return false;
     if (!text_find_number(buffer_text(&meminfo), "MemAvailable:", &available_kib))
         return error_set(err, ERROR_INTERNAL, "/proc/meminfo does not give the free memory");
+    return check_floor("memory", available_kib / KIB, all->capacity.min_free_memory_mib, bytes, err);
+}
+
+bool registry_check_disk(struct sandboxes *all, uint64_t bytes, struct error *err)
+{
+    struct statvfs disk;
     if (statvfs(".", &disk) < 0)
         return error_errno(err, "Measuring the free disk space");
-    return check_floor("memory", available_kib / KIB, capacity->min_free_memory_mib, err)
-           && check_floor("disk", disk.f_bavail * disk.f_frsize / MIB, capacity->min_free_disk_mib, err);
+    return check_floor("disk", disk.f_bavail * disk.f_frsize / MIB, all->capacity.min_free_disk_mib, bytes,
+                       err);
+}
+
+static bool check_count(const struct sandboxes *all, uint64_t more, struct error *err)
+{
+    if (all->count - all->on_disk + more <= all->capacity.max_sandboxes)
+        return true;
+    error_fill(err, ERROR_NO_CAPACITY, "This server has reached its cap of %" PRIu64 " sandboxes",
+               all->capacity.max_sandboxes);
+    return error_hint(err, "Stop or pause some sandboxes, or raise the server's --max-sandboxes.");
+}
+
+bool registry_check_count(struct sandboxes *all, struct error *err)
+{
+    LOCKED(&all->lock);
+    return check_count(all, 0, err);
 }
 
 static bool add_with_reservation(struct sandbox *sandbox, struct error *err)
@@ -93,15 +119,14 @@ static bool add_with_reservation(struct sandbox *sandbox, struct error *err)
 bool registry_admit(struct sandbox *sandbox, struct error *err)
 {
     struct sandboxes *all = sandbox->all;
-    if (!check_host(&all->capacity, err))
+    if (!registry_check_memory(all, 0, err) || !registry_check_disk(all, 0, err))
         return false;
 
     LOCKED(&all->lock);
-    if (all->count >= all->capacity.max_sandboxes) {
-        error_fill(err, ERROR_NO_CAPACITY, "This server has reached its cap of %" PRIu64 " sandboxes",
-                   all->capacity.max_sandboxes);
-        return error_hint(err, "Stop some sandboxes, or raise the server's --max-sandboxes.");
-    }
+    if (!check_count(all, 1, err))
+        return false;
+    sandbox->record.created_at = clock_wall();
+    sandbox->record.expires_at = sandbox->record.created_at + sandbox->record.lease_ms;
     if (add_with_reservation(sandbox, err)) {
         insert(sandbox);
         return true;
@@ -162,7 +187,7 @@ bool sandbox_list(struct sandboxes *all, const struct caller *caller, struct san
 struct sandboxes_status sandboxes_status(struct sandboxes *all)
 {
     LOCKED(&all->lock);
-    return (struct sandboxes_status){all->count, all->capacity.max_sandboxes};
+    return (struct sandboxes_status){all->count - all->on_disk, all->capacity.max_sandboxes};
 }
 
 static void load_record(const struct sandbox_record *record, void *all)
@@ -224,6 +249,7 @@ struct sandboxes *sandboxes_open(struct store *store, struct egress *egress, int
                               PTHREAD_MUTEX_INITIALIZER,
                               .metering_changed = PTHREAD_COND_INITIALIZER};
     all->policy = *policy;
+    all->trial_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 
     struct page page = {.limit = UINT32_MAX};
     do {
@@ -234,7 +260,7 @@ struct sandboxes *sandboxes_open(struct store *store, struct egress *egress, int
     if (!stop_unrecorded(all, err))
         return NULL;
     for_each(all, sandbox_adopt);
-    return metering_begin(all, err) ? TAKE(all) : NULL;
+    return saves_sweep(all, err) && metering_begin(all, err) ? TAKE(all) : NULL;
 }
 
 static void shut_door(struct sandbox *sandbox)
@@ -251,6 +277,7 @@ void sandboxes_close(struct sandboxes *all)
 {
     if (!all)
         return;
+    all->closing = true;
     metering_end(all);
     for_each(all, shut_door);
     thread_group_wait(&all->threads);

@@ -71,7 +71,7 @@ static bool take_error(struct bytes payload, struct error *err)
 struct door_stream *request_open(struct sandbox *sandbox, uint8_t type, struct bytes payload,
                                  const struct patience *patience, struct error *err)
 {
-    AUTO(door) door = sandbox_door(sandbox, err);
+    AUTO(door) door = sandbox_door(sandbox, !patience->never_wake, err);
     struct patience silence = patience_within(patience, REQUEST_SILENCE_MS);
     return door ? door_open(door, type, payload, &silence, err) : NULL;
 }

@@ -89,7 +89,7 @@ static bool send_command(struct run *run, uint32_t flags, struct bytes command,
     run->pid = reader_u32(&reader);
     if (reader.failed)
         return request_malformed(err);
-    if (!store_set_command_pid(run->sandbox->all->store, run->id, run->pid, err))
+    if (!store_set_command_pid(run->sandbox->all->store, run->sandbox->record.id, run->id, run->pid, err))
         log_error(err);
     return true;
 }
@@ -117,7 +117,7 @@ struct run *run_record(struct sandbox *sandbox, const struct caller *caller,
         .started_at = clock_wall(),
     };
     struct launch_usage usage;
-    if (!sandbox_usage(sandbox, &usage, err)
+    if (!sandbox_wake(sandbox, caller, err) || !sandbox_usage(sandbox, &usage, err)
         || (!options->unrecorded && !store_add_command(sandbox->all->store, &record, err)))
         return NULL;
 
@@ -132,7 +132,8 @@ struct run *run_start(struct sandbox *sandbox, const struct caller *caller,
                       struct error *err)
 {
     AUTO_BUFFER command = {0};
-    if (!check_options(options, err) || !encode(sandbox, options, &command, err))
+    if (!check_options(options, err) || !sandbox_wake(sandbox, caller, err)
+        || !encode(sandbox, options, &command, err))
         return NULL;
     AUTO(run) run = run_record(sandbox, caller, options, background, err);
     uint32_t flags = (background ? PROCESS_BACKGROUND : 0)
@@ -144,7 +145,7 @@ static void record_ending(struct run *run, const struct command_ending *ending)
 {
     struct error err;
     run->settled = true;
-    if (!store_end_command(run->sandbox->all->store, run->id, ending, &err))
+    if (!store_end_command(run->sandbox->all->store, run->sandbox->record.id, run->id, ending, &err))
         log_error(&err);
     LOCKED(&run->sandbox->lock);
     pthread_cond_broadcast(&run->sandbox->changed);

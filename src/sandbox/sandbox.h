@@ -38,7 +38,7 @@ void sandboxes_close(struct sandboxes *all);
 DEFINE_AUTO(sandboxes, sandboxes_close)
 
 struct sandboxes_status {
-    uint64_t count;
+    uint64_t count; /* Those that are paused on disk do not count. */
     uint64_t max_count;
 };
 
@@ -61,6 +61,10 @@ struct sandbox_options {
     uint64_t disk_mib;
     uint64_t max_processes;
     int64_t lease_ms;
+    int64_t idle_pause_ms; /* 0 for never */
+    /* If not NULL, the sandbox starts from this. Then `image` may be NULL and the sizes 0, for the
+     * snapshot's. */
+    const char *snapshot;
     uint64_t max_cost_micros; /* of the opening lease, at worst */
     struct buffer *notice;    /* If not NULL, it gets what kinds_announce has to say. */
 };
@@ -69,6 +73,9 @@ struct sandbox_options {
     ((struct sandbox_options){"default", true, .vcpu = 2, .memory_mib = 4096, .disk_mib = 4096, \
                               .max_processes = 1024, .lease_ms = 1800 * CLOCK_SECOND, \
                               .max_cost_micros = UINT64_MAX})
+
+#define SANDBOX_FROM_SNAPSHOT \
+    ((struct sandbox_options){.lease_ms = SANDBOX_DEFAULTS.lease_ms, .max_cost_micros = UINT64_MAX})
 
 /* Returns once the sandbox answers. */
 struct sandbox *sandbox_create(struct sandboxes *all, const struct caller *caller,
@@ -100,5 +107,10 @@ enum lease_change {
 /* If the lease grows, the caller pays for all that is left of it. */
 MUST_USE bool sandbox_extend(struct sandbox *sandbox, const struct caller *caller, enum lease_change change,
                              int64_t milliseconds, struct error *err);
+/* Returns once it is running, with a fresh lease if it was paused. After a failure it is paused as it was.
+ * Commands, file calls and relays do this by themselves. `payer` is NULL for the key that made the sandbox.
+ */
+MUST_USE bool sandbox_wake(struct sandbox *sandbox, const struct caller *payer, struct error *err);
+void sandbox_stop_unless_paused(struct sandbox *sandbox);
 /* Returns once nothing of the sandbox is left, whoever stopped it. */
 void sandbox_stop(struct sandbox *sandbox, enum stop_reason reason);

@@ -22,22 +22,25 @@ bool store_add_command(struct store *store, const struct command_record *record,
         err);
 }
 
-bool store_set_command_pid(struct store *store, uint64_t id, uint32_t pid, struct error *err)
+bool store_set_command_pid(struct store *store, uint64_t sandbox_id, uint64_t id, uint32_t pid,
+                           struct error *err)
 {
-    return sql_execute(
-        store, SQL("UPDATE commands SET pid = $2 WHERE id = $1", sql_id(ID_COMMAND, id), sql_integer(pid)),
-        err);
+    return sql_execute(store,
+                       SQL("UPDATE commands SET pid = $2 WHERE id = $1 AND sandbox_id = $3",
+                           sql_id(ID_COMMAND, id), sql_integer(pid), sql_id(ID_SANDBOX, sandbox_id)),
+                       err);
 }
 
-bool store_end_command(struct store *store, uint64_t id, const struct command_ending *ending,
-                       struct error *err)
+bool store_end_command(struct store *store, uint64_t sandbox_id, uint64_t id,
+                       const struct command_ending *ending, struct error *err)
 {
     return sql_execute(store,
                        SQL("UPDATE commands SET running = 0, exit_code = $2, duration_ms = $3, outcome = $4, "
-                           "limit_hit = $5 WHERE id = $1",
+                           "limit_hit = $5 WHERE id = $1 AND sandbox_id = $6",
                            sql_id(ID_COMMAND, id), sql_integer_if(ending->exit_code >= 0, ending->exit_code),
                            sql_integer_if(ending->duration_ms >= 0, ending->duration_ms),
-                           sql_text(ending->outcome), sql_text(ending->limit)),
+                           sql_text(ending->outcome), sql_text(ending->limit),
+                           sql_id(ID_SANDBOX, sandbox_id)),
                        err);
 }
 

@@ -36,9 +36,10 @@ struct command_visitor {
 };
 
 MUST_USE bool store_add_command(struct store *store, const struct command_record *record, struct error *err);
-MUST_USE bool store_set_command_pid(struct store *store, uint64_t id, uint32_t pid, struct error *err);
-MUST_USE bool store_end_command(struct store *store, uint64_t id, const struct command_ending *ending,
-                                struct error *err);
+MUST_USE bool store_set_command_pid(struct store *store, uint64_t sandbox_id, uint64_t id, uint32_t pid,
+                                    struct error *err);
+MUST_USE bool store_end_command(struct store *store, uint64_t sandbox_id, uint64_t id,
+                                const struct command_ending *ending, struct error *err);
 /* Ends the records of a sandbox's running commands as failed, the background ones only if asked. */
 MUST_USE bool store_abandon_commands(struct store *store, uint64_t sandbox_id, bool background_too,
                                      struct error *err);

@@ -12,5 +12,6 @@ server_sources += files(
   'sandbox_record.c',
   'seal.c',
   'secret_record.c',
+  'snapshot_record.c',
   'sqlite.c',
 )

@@ -169,6 +169,48 @@ const char *const sql_migrations[] = {
     "  secrets TEXT NOT NULL);" /* JSON */
     "CREATE INDEX connections_by_sandbox ON connections (sandbox_id, sequence);"
     "CREATE INDEX open_connections ON connections (sequence) WHERE ended_at IS NULL",
+
+    "ALTER TABLE sandboxes ADD COLUMN lease_ms BIGINT NOT NULL DEFAULT 1800000;"
+    "ALTER TABLE sandboxes ADD COLUMN idle_pause_ms BIGINT NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD COLUMN forked_from TEXT;"
+    "ALTER TABLE sandboxes ADD COLUMN paused_at BIGINT NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD COLUMN retained_until BIGINT NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD COLUMN save_id TEXT;"
+    "ALTER TABLE sandboxes ADD COLUMN saved_bytes BIGINT NOT NULL DEFAULT 0;"
+
+    "CREATE TABLE snapshots ("
+    "  sequence INTEGER PRIMARY KEY,"
+    "  id TEXT NOT NULL UNIQUE,"
+    "  name TEXT NOT NULL,"
+    "  with_memory BIGINT NOT NULL,"
+    "  bytes BIGINT NOT NULL,"
+    "  sandbox_id TEXT NOT NULL,"
+    "  key_id TEXT NOT NULL,"
+    "  project TEXT NOT NULL,"
+    "  isolation TEXT NOT NULL,"
+    "  image TEXT NOT NULL,"
+    "  image_id TEXT NOT NULL,"
+    "  vcpu BIGINT NOT NULL,"
+    "  memory_mib BIGINT NOT NULL,"
+    "  disk_mib BIGINT NOT NULL,"
+    "  max_processes BIGINT NOT NULL,"
+    "  created_at BIGINT NOT NULL,"
+    "  env TEXT NOT NULL,"      /* JSON */
+    "  heritage TEXT NOT NULL," /* JSON */
+    "  UNIQUE (project, name));"
+
+    /* A copy has its source's commands, so an id is unique only within a sandbox. */
+    "ALTER TABLE commands RENAME TO old_commands;"
+    "CREATE TABLE commands ("
+    "  sequence INTEGER PRIMARY KEY, id TEXT NOT NULL,"
+    "  sandbox_id TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE, key_id TEXT NOT NULL,"
+    "  background BIGINT NOT NULL, pty BIGINT NOT NULL, pid BIGINT, running BIGINT NOT NULL,"
+    "  started_at BIGINT NOT NULL, exit_code BIGINT, outcome TEXT, limit_hit TEXT, duration_ms BIGINT,"
+    "  cwd TEXT, user_name TEXT, source TEXT NOT NULL, context TEXT, UNIQUE (id, sandbox_id));"
+    "INSERT INTO commands SELECT * FROM old_commands;"
+    "DROP TABLE old_commands;"
+    "CREATE INDEX commands_by_sandbox ON commands (sandbox_id, sequence);"
+    "CREATE INDEX running_commands ON commands (sandbox_id, sequence) WHERE running = 1",
 };
 
 const size_t sql_migration_count = COUNT(sql_migrations);

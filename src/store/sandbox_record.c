@@ -6,13 +6,13 @@
 #define MAX_SCANNED 5000
 #define COLUMNS \
     "id, key_id, name, state, isolation, image, image_id, labels, env, vcpu, memory_mib, disk_mib, " \
-    "max_processes, on_lease_end, created_at, expires_at, stopped_at, stop_reason, project"
-#define READ_COLUMNS "cost_micros, " COLUMNS
+    "max_processes, on_lease_end, created_at, expires_at, stopped_at, stop_reason, project, lease_ms, " \
+    "idle_pause_ms, forked_from"
+#define READ_COLUMNS "cost_micros, " COLUMNS ", paused_at, retained_until, save_id, saved_bytes"
 
 static const char *const state_names[SANDBOX_STATE_COUNT] = {
-    [SANDBOX_STARTING] = "starting",
-    [SANDBOX_RUNNING] = "running",
-    [SANDBOX_STOPPING] = "stopping",
+    [SANDBOX_STARTING] = "starting", [SANDBOX_RUNNING] = "running", [SANDBOX_PAUSING] = "pausing",
+    [SANDBOX_PAUSED] = "paused",     [SANDBOX_WAKING] = "waking",   [SANDBOX_STOPPING] = "stopping",
     [SANDBOX_STOPPED] = "stopped",
 };
 
@@ -20,8 +20,14 @@ static const char *const reason_names[STOP_REASON_COUNT] = {
     [STOP_REQUESTED] = "requested",           [STOP_LEASE_ENDED] = "lease_ended",
     [STOP_OUT_OF_MEMORY] = "out_of_memory",   [STOP_CRASHED] = "crashed",
     [STOP_PROTOCOL_ERROR] = "protocol_error", [STOP_LOST] = "lost",
-    [STOP_START_FAILED] = "start_failed",     [STOP_KERNEL_STOPPED] = "kernel_stopped",
+    [STOP_START_FAILED] = "start_failed",     [STOP_RETENTION_ENDED] = "retention_ended",
+    [STOP_KERNEL_STOPPED] = "kernel_stopped",
 };
+
+bool sandbox_record_is_on_disk(const struct sandbox_record *record)
+{
+    return record->state == SANDBOX_PAUSED && record->pause.save != 0;
+}
 
 const char *sandbox_state_name(enum sandbox_state state)
 {
@@ -82,6 +88,13 @@ static bool read_record(struct row *row, void *context)
     record->stopped_at = row_integer(row);
     record->stop_reason = read_choice(row, reason_names, STOP_REASON_COUNT);
     row_copy_text(row, record->project.text);
+    record->lease_ms = row_integer(row);
+    record->idle_pause_ms = row_integer(row);
+    record->forked_from = row_id(row, ID_SANDBOX);
+    record->pause.since = row_integer(row);
+    record->pause.until = row_integer(row);
+    record->pause.save = row_id(row, "");
+    record->pause.bytes = (uint64_t)row_integer(row);
     return false;
 }
 
@@ -90,13 +103,16 @@ bool store_add_sandbox(struct store *store, const struct sandbox_record *record,
     return sql_execute(
         store,
         SQL("INSERT INTO sandboxes (" COLUMNS ") "
-            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, NULL, NULL, $17)",
+            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, NULL, NULL, $17, "
+            "$18, $19, $20)",
             sql_id(ID_SANDBOX, record->id), sql_text(record->key_id.text), sql_text(record->name),
             sql_text(state_names[record->state]), sql_text(isolation_kind_name(record->isolation)),
             sql_text(record->image), sql_id("", record->image_id), sql_json(record->labels),
             sql_json(record->env), sql_integer(record->vcpu), sql_integer(record->memory_mib),
             sql_integer(record->disk_mib), sql_integer(record->max_processes), sql_text(record->on_lease_end),
-            sql_integer(record->created_at), sql_integer(record->expires_at), sql_text(record->project.text)),
+            sql_integer(record->created_at), sql_integer(record->expires_at), sql_text(record->project.text),
+            sql_integer(record->lease_ms), sql_integer(record->idle_pause_ms),
+            sql_id_or_null(ID_SANDBOX, record->forked_from)),
         err);
 }
 
@@ -105,10 +121,13 @@ bool store_update_sandbox(struct store *store, const struct sandbox_record *reco
     return sql_execute(
         store,
         SQL("UPDATE sandboxes SET state = $2, expires_at = $3, stopped_at = $4, stop_reason = $5, "
+            "paused_at = $6, retained_until = $7, save_id = $8, saved_bytes = $9, "
             "env = CASE WHEN $2 = 'stopped' THEN NULL ELSE env END WHERE id = $1",
             sql_id(ID_SANDBOX, record->id), sql_text(state_names[record->state]),
             sql_integer(record->expires_at), sql_integer_if(record->stopped_at, record->stopped_at),
-            sql_text(reason_names[record->stop_reason])),
+            sql_text(reason_names[record->stop_reason]), sql_integer(record->pause.since),
+            sql_integer(record->pause.until), sql_id_or_null("", record->pause.save),
+            sql_integer(record->pause.bytes)),
         err);
 }
 

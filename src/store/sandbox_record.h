@@ -10,6 +10,9 @@
 enum sandbox_state {
     SANDBOX_STARTING,
     SANDBOX_RUNNING,
+    SANDBOX_PAUSING,
+    SANDBOX_PAUSED,
+    SANDBOX_WAKING,
     SANDBOX_STOPPING,
     SANDBOX_STOPPED,
     SANDBOX_STATE_COUNT,
@@ -25,7 +28,16 @@ enum stop_reason {
     STOP_LOST,
     STOP_START_FAILED,
     STOP_KERNEL_STOPPED,
+    STOP_RETENTION_ENDED,
     STOP_REASON_COUNT,
+};
+
+/* All zero unless the sandbox is pausing, paused or waking. */
+struct pause_record {
+    int64_t since;
+    int64_t until;  /* the end of its retention */
+    uint64_t save;  /* 0 if it is only frozen */
+    uint64_t bytes; /* of the save, once that is whole */
 };
 
 struct sandbox_record {
@@ -48,6 +60,10 @@ struct sandbox_record {
     int64_t expires_at;
     int64_t stopped_at; /* 0 until then */
     enum stop_reason stop_reason;
+    int64_t lease_ms;      /* what it gets when it starts, and whenever it wakes */
+    int64_t idle_pause_ms; /* 0 for never */
+    uint64_t forked_from;  /* 0 unless it is a fork */
+    struct pause_record pause;
     int64_t cost_micros; /* so far; only the ledger writes it */
 };
 
@@ -55,13 +71,15 @@ struct sandbox_record {
 
 void sandbox_record_clear(struct sandbox_record *record);
 struct sandbox_record sandbox_record_copy(const struct sandbox_record *record);
+/* Whether it is paused, and holds no RAM. */
+bool sandbox_record_is_on_disk(const struct sandbox_record *record);
 const char *sandbox_state_name(enum sandbox_state state);
 /* NULL for STOP_NONE. */
 const char *stop_reason_name(enum stop_reason reason);
 
 /* ERROR_ALREADY_EXISTS if a sandbox that has not stopped has the name in that project. */
 MUST_USE bool store_add_sandbox(struct store *store, const struct sandbox_record *record, struct error *err);
-/* Saves what can change: the state, the lease and how it stopped. */
+/* Saves what can change: the state, the lease, the pause and how it stopped. */
 MUST_USE bool store_update_sandbox(struct store *store, const struct sandbox_record *record,
                                    struct error *err);
 /* Leaves record->id 0 if there is none. */

@@ -26,6 +26,7 @@ struct sql_value {
 /* NULL for NULL and for "". */
 #define sql_text(value) ((struct sql_value){SQL_TEXT, .text = (value)})
 #define sql_id(prefix, id) ((struct sql_value){SQL_ID, .text = (prefix), .integer = (int64_t)(id)})
+#define sql_id_or_null(prefix, id) ((id) ? sql_id(prefix, id) : (struct sql_value){SQL_NULL})
 #define sql_json(value) ((struct sql_value){SQL_JSON, .json = (value)})
 #define sql_bytes(value) ((struct sql_value){SQL_BYTES, .bytes = (value)})
 /* The bound for `sequence < $N` that starts a page. */

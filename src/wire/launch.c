@@ -138,6 +138,7 @@ void launch_put_reply(struct buffer *out, const struct launch_reply *reply)
     buffer_put_u8(out, reply->usage.ask_guest);
     buffer_put_u8(out, reply->restored);
     buffer_put_u8(out, reply->emulated);
+    buffer_put_u64(out, reply->usage.saved_bytes);
 }
 
 bool launch_get_reply(struct bytes message, struct launch_reply *reply)
@@ -165,6 +166,7 @@ bool launch_get_reply(struct bytes message, struct launch_reply *reply)
     got.usage.ask_guest = FIELD(&reader, reader_u8) != 0;
     got.restored = FIELD(&reader, reader_u8) != 0;
     got.emulated = FIELD(&reader, reader_u8) != 0;
+    got.usage.saved_bytes = FIELD(&reader, reader_u64);
     if (reader.failed)
         return false;
     *reply = got;

@@ -144,7 +144,8 @@ struct launch_usage {
     uint64_t processes;
     uint64_t memory_kills;
     uint64_t refused_forks;
-    bool ask_guest; /* The last four cannot be seen from outside. REQUEST_GAUGES gives them. */
+    uint64_t saved_bytes; /* In the answer to KEEPER_SAVE: what the save takes of the host's disk. */
+    bool ask_guest; /* The four before saved_bytes cannot be seen from outside. REQUEST_GAUGES gives them. */
 };
 
 struct launch_reply {

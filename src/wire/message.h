@@ -55,6 +55,9 @@ enum message_type {
     REQUEST_REFRESH = 88,
     /* No payload. Guest: DATA holding a struct machine_gauges, DONE. */
     REQUEST_GAUGES = 89,
+    /* No payload. Guest: DONE, once its disk holds all its files and will not change until the next
+     * REQUEST_REFRESH. One that shares the host's kernel leaves that to the launcher. */
+    REQUEST_STILL = 90,
 
     /* No payload. Host: DATA holding any number of struct message_amendment, END. Guest: DONE. */
     REQUEST_AMEND = 92,

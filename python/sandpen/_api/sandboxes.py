@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypedDict
 
 from sandpen import _lease
@@ -29,6 +30,7 @@ class CreateOptions(TypedDict, total=False):
     """The keywords of `create`, for the class methods that pass them on."""
 
     image: str | None
+    snapshot: str | None
     name: str | None
     labels: Mapping[str, str] | None
     env: Mapping[str, str] | None
@@ -39,6 +41,7 @@ class CreateOptions(TypedDict, total=False):
     isolation: str | None
     timeout_seconds: float | None
     on_lease_end: str | None
+    idle_pause_seconds: float | None
     max_cost_micros: int | None
     network: Rules | None
     secrets: Sequence[str] | None
@@ -48,6 +51,7 @@ def create(
     route: str,
     *,
     image: str | None = None,
+    snapshot: str | None = None,
     name: str | None = None,
     labels: Mapping[str, str] | None = None,
     env: Mapping[str, str] | None = None,
@@ -58,6 +62,7 @@ def create(
     isolation: str | None = None,
     timeout_seconds: float | None = None,
     on_lease_end: str | None = None,
+    idle_pause_seconds: float | None = None,
     max_cost_micros: int | None = None,
     network: Rules | None = None,
     secrets: Sequence[str] | None = None,
@@ -65,6 +70,7 @@ def create(
     """Starts a sandbox, first building its image if need be. None takes the server's default."""
     body = {
         "image": image,
+        "snapshot": snapshot,
         "name": name,
         "labels": None if labels is None else dict(labels),
         "env": None if env is None else dict(env),
@@ -72,14 +78,18 @@ def create(
         "memory_mib": memory_mib,
         "disk_mib": disk_mib,
         "max_processes": max_processes,
-        "isolation": isolation or os.environ.get("SANDPEN_ISOLATION") or None,
+        "isolation": isolation
+        or (None if snapshot else os.environ.get("SANDPEN_ISOLATION") or None),
         "timeout_seconds": _lease.TERM_SECONDS if timeout_seconds is None else timeout_seconds,
         "on_lease_end": on_lease_end,
+        "idle_pause_seconds": idle_pause_seconds,
         "max_cost_micros": max_cost_micros,
         "network": encode(network) if isinstance(network, Mapping) else network,
         "secrets": listed(secrets),
     }
-    request = Request("POST", route, {"build": False}, body, headers=_once(), repeatable=True)
+    request = Request("POST", route, {"build": False}, body, headers=once(), repeatable=True)
+    if snapshot:
+        request = replace(request, patience=None)
     try:
         answer = yield request
     except SandpenError as error:
@@ -120,14 +130,16 @@ def info(route: str) -> Flow[SandboxInfo]:
 def extend(route: str, seconds: float) -> Flow[SandboxInfo]:
     """Moves the end of the lease later by `seconds`."""
     body = {"seconds": seconds}
-    answer = yield Request("POST", f"{route}/extend", json=body, headers=_once(), repeatable=True)
+    answer = yield Request("POST", f"{route}/extend", json=body, headers=once(), repeatable=True)
     return SandboxInfo.from_json(answer)
 
 
-def stop(route: str) -> Flow[SandboxInfo]:
+def stop(route: str, *, unless_paused: bool = False) -> Flow[SandboxInfo]:
     """Ends every process and destroys the disk. Stopping again does no harm."""
-    return SandboxInfo.from_json((yield Request("DELETE", route, repeatable=True)))
+    query = {"unless_paused": unless_paused or None}
+    return SandboxInfo.from_json((yield Request("DELETE", route, query, repeatable=True)))
 
 
-def _once() -> dict[str, str]:
+def once() -> dict[str, str]:
+    """The header that lets a write be sent again without being done again."""
     return {"Idempotency-Key": os.urandom(16).hex()}

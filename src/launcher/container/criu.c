@@ -79,12 +79,12 @@ static void execute(const struct criu_task *task, int socket, int preload, struc
     for (size_t i = 0; i < COUNT(kept); i++)
         fcntl(kept[i], F_SETFD, 0);
     char *number = memory_format("%d", socket);
-    /* With no plugins: they are for GPUs, and run programs of their own. */
+    /* Its /tmp is empty, so it finds no plugins. They are for GPUs, and run programs of their own. */
     char *environment[] = {
         memory_format("PATH=%s", getenv("PATH")),
         memory_format("LD_PRELOAD=/proc/self/fd/%d", preload),
         memory_format("SANDPEN_OWNER=%u", task->owner),
-        (char *)"CRIU_LIBS_DIR=" STAGE "/none",
+        (char *)"CRIU_LIBS_DIR=/tmp",
         NULL,
     };
     uint64_t fetched;
@@ -195,7 +195,8 @@ static bool explain(int work, int status, struct error *err)
     for (const char *line; count < MAX_REASONS && (line = strsep(&rest, "\n"));) {
         const char *error = strstr(line, "Error (");
         const char *reason = error ? strstr(error, "): ") : NULL;
-        if (!reason)
+        /* It always tries to raise its limit on descriptors, and goes on if it cannot. */
+        if (!reason || strstr(reason, "RLIMIT_NOFILE for self"))
             continue;
         buffer_put_text(&reasons, count++ ? "; " : "");
         text_put_printable(&reasons, bytes_of_text(reason + strlen("): ")));

@@ -1,0 +1,360 @@
+/* A paused sandbox has a save and no machine or, if it is only frozen, a keeper and no door.
+ *
+ * The keeper ends a machine only once its save is on disk, and a save is removed only once the record on disk
+ * no longer names it. So at every moment, one of the two can be found from the record. */
+#include "sandbox/pause.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "sandbox/features.h"
+#include "sandbox/life.h"
+
+/* How long a wake waits for watches to be set up again. */
+#define REJOIN_MS (2 * CLOCK_SECOND)
+/* How often a parked request looks whether its client is still there. */
+#define PARK_SLICE_MS 250
+#define SLICES_PER_PING 60
+
+static bool ask(struct keeper *keeper, struct launch_request request, struct error *err)
+{
+    struct launch_reply reply;
+    return keeper_ask(keeper, &request, &reply, err)
+           && (reply.type == REPLY_DONE || error_set(err, ERROR_SANDBOX_FAULT, "it ended at the same time"));
+}
+
+/* ---- Pausing */
+
+static void call_off(struct sandbox *sandbox)
+{
+    sandbox->record.pause = (struct pause_record){0};
+    life_force(sandbox, SANDBOX_RUNNING);
+}
+
+/* With the lock held. */
+static bool begin(struct sandbox *sandbox, const struct pause_options *options, struct error *err)
+{
+    int64_t now = clock_wall();
+    sandbox->record.pause = (struct pause_record){
+        now, now + ((int64_t)options->retention_days * PAUSE_DAY_MS), options->durable ? id_new() : 0};
+    if (!life_move(sandbox, SANDBOX_PAUSING, err))
+        sandbox->record.pause = (struct pause_record){0};
+    else if (!store_flush(sandbox->all->store, err))
+        call_off(sandbox);
+    return sandbox->record.state == SANDBOX_PAUSING;
+}
+
+static void mark_paused(struct sandbox *sandbox, uint64_t bytes)
+{
+    LOCKED(&sandbox->lock);
+    sandbox->record.pause.bytes = bytes;
+    life_force(sandbox, SANDBOX_PAUSED);
+    life_drop_door(sandbox);
+    if (sandbox->record.pause.save)
+        keeper_release(TAKE(sandbox->keeper));
+}
+
+static bool save_and_end(struct sandbox *sandbox, uint64_t *bytes, struct error *err)
+{
+    uint64_t save = sandbox->record.pause.save;
+    struct launch_request request = {KEEPER_SAVE, .save = save,
+                                     .save_flags = SAVE_MEMORY | SAVE_FLUSH | SAVE_AND_END};
+    struct launch_reply reply;
+    if (keeper_ask(sandbox->keeper, &request, &reply, err)) {
+        *bytes = reply.usage.saved_bytes;
+        metering_note_end(sandbox, sandbox->record.pause.since, reply.usage.cpu_ms);
+        return reply.ending == ENDING_SAVED
+               || error_set(err, ERROR_SANDBOX_FAULT, "it ended at the same time");
+    }
+    /* The keeper may have been killed between its work and its answer. */
+    struct error ignored;
+    bool whole;
+    return saves_has(sandbox->all, save, &whole, &ignored) && whole;
+}
+
+static bool keep_frozen(struct sandbox *sandbox, struct error *err)
+{
+    return ask(sandbox->keeper,
+               (struct launch_request){KEEPER_LEASE, .expires_at = sandbox->record.pause.until}, err);
+}
+
+/* A sandbox that has ended instead is stopped by its watcher, once it is running again. */
+static bool finish(struct sandbox *sandbox, struct error *err)
+{
+    uint64_t bytes = 0;
+    if (sandbox->record.pause.save ? save_and_end(sandbox, &bytes, err)
+                                   : ask(sandbox->keeper, (struct launch_request){KEEPER_FREEZE}, err)
+                                         && keep_frozen(sandbox, err)) {
+        mark_paused(sandbox, bytes);
+        return true;
+    }
+    LOCKED(&sandbox->lock);
+    call_off(sandbox);
+    return false;
+}
+
+static bool check(struct sandbox *sandbox, bool durable, struct error *err)
+{
+    return !durable
+           || (saves_check_support(sandbox->all, &sandbox->record, err)
+               && saves_check_room(sandbox, true, 0, err));
+}
+
+enum claim {
+    CLAIM_FAILED,
+    CLAIM_BEGUN,
+    CLAIM_DONE,
+    CLAIM_AGAIN, /* once it is awake, and has been checked */
+};
+
+static enum claim claim(struct sandbox *sandbox, const struct pause_options *options, bool checked,
+                        struct error *err)
+{
+    LOCKED(&sandbox->lock);
+    struct sandbox_record *record = &sandbox->record;
+    life_await_settled(sandbox);
+    if (record->state == SANDBOX_RUNNING && checked)
+        return begin(sandbox, options, err) ? CLAIM_BEGUN : CLAIM_FAILED;
+    if (record->state != SANDBOX_PAUSED || (options->durable && !record->pause.save))
+        return CLAIM_AGAIN;
+
+    struct store *store = sandbox->all->store;
+    int64_t before = record->pause.until;
+    record->pause.until = clock_wall() + ((int64_t)options->retention_days * PAUSE_DAY_MS);
+    if ((record->pause.save || keep_frozen(sandbox, err)) && store_update_sandbox(store, record, err)
+        && store_flush(store, err))
+        return CLAIM_DONE;
+    record->pause.until = before;
+    return CLAIM_FAILED;
+}
+
+bool sandbox_pause(struct sandbox *sandbox, const struct pause_options *options, struct error *err)
+{
+    if (options->retention_days < 1 || options->retention_days > PAUSE_MAX_RETENTION_DAYS)
+        return error_set(err, ERROR_INVALID_REQUEST, "retention_days must be from 1 to %d",
+                         PAUSE_MAX_RETENTION_DAYS);
+    enum claim outcome = claim(sandbox, options, false, err);
+    while (outcome == CLAIM_AGAIN) {
+        if (!sandbox_wake(sandbox, NULL, err))
+            return false;
+        metering_refresh(sandbox);
+        /* Someone else may pause it first. */
+        bool checked = check(sandbox, options->durable, err);
+        outcome = checked || err->code == ERROR_SANDBOX_PAUSED ? claim(sandbox, options, checked, err)
+                                                               : CLAIM_FAILED;
+    }
+    if (outcome == CLAIM_DONE || (outcome == CLAIM_BEGUN && finish(sandbox, err)))
+        return true;
+    if (outcome == CLAIM_BEGUN)
+        machine_catch_up(sandbox);
+    return saves_explain(sandbox, "paused", err);
+}
+
+static enum claim claim_behind(struct sandbox *sandbox, const struct door *door, enum pause_cause cause,
+                               bool durable, struct error *err)
+{
+    LOCKED(&sandbox->lock);
+    if (!life_await_door(sandbox, door)
+        || (cause == PAUSE_IDLE ? watch_idle_ms(sandbox) < sandbox->record.idle_pause_ms
+                                : sandbox->record.expires_at > clock_wall()))
+        return CLAIM_DONE;
+    return begin(sandbox, &(struct pause_options){PAUSE_DEFAULT_RETENTION_DAYS, durable}, err) ? CLAIM_BEGUN
+                                                                                               : CLAIM_FAILED;
+}
+
+static bool try_behind(struct sandbox *sandbox, const struct door *door, enum pause_cause cause, bool durable)
+{
+    struct error err;
+    enum claim outcome =
+        check(sandbox, durable, &err) ? claim_behind(sandbox, door, cause, durable, &err) : CLAIM_FAILED;
+    if (outcome == CLAIM_DONE || (outcome == CLAIM_BEGUN && finish(sandbox, &err))
+        || err.code == ERROR_SANDBOX_PAUSED)
+        return true;
+    saves_explain(sandbox, durable ? "paused" : "frozen", &err);
+    log_error(&err);
+    return false;
+}
+
+bool pause_behind(struct sandbox *sandbox, const struct door *door, enum pause_cause cause)
+{
+    /* A lease must end, but nothing need be lost by that. */
+    return try_behind(sandbox, door, cause, true)
+           || (cause == PAUSE_LEASE_ENDED && try_behind(sandbox, door, cause, false));
+}
+
+/* ---- Waking */
+
+void pause_expire(struct sandbox *sandbox)
+{
+    pthread_mutex_lock(&sandbox->lock);
+    bool expired = sandbox->record.state == SANDBOX_PAUSED && sandbox->record.pause.until <= clock_wall();
+    if (expired) {
+        sandbox->record.stop_reason = STOP_RETENTION_ENDED;
+        life_force(sandbox, SANDBOX_STOPPING);
+    }
+    pthread_mutex_unlock(&sandbox->lock);
+    if (expired)
+        life_abandon(sandbox, STOP_RETENTION_ENDED);
+}
+
+static enum claim claim_wake(struct sandbox *sandbox, const struct caller *payer, struct error *err)
+{
+    LOCKED(&sandbox->lock);
+    life_await_settled(sandbox);
+    sandbox->used_at = clock_now();
+    if (sandbox->record.state != SANDBOX_PAUSED)
+        return sandbox->record.state == SANDBOX_RUNNING || life_explain(&sandbox->record, err) ? CLAIM_DONE
+                                                                                               : CLAIM_FAILED;
+    sandbox->record.expires_at = clock_wall() + sandbox->record.lease_ms;
+    const char *key_id = payer ? payer->key_id.text : sandbox->record.key_id.text;
+    if (!life_move(sandbox, SANDBOX_WAKING, err))
+        return CLAIM_FAILED;
+    if (metering_reserve(sandbox, key_id, sandbox->record.lease_ms, err))
+        return CLAIM_BEGUN;
+    life_force(sandbox, SANDBOX_PAUSED);
+    return CLAIM_FAILED;
+}
+
+/* For a sandbox that has its keeper. */
+static bool run_again(struct sandbox *sandbox, int64_t expires_at, struct error *err)
+{
+    uint64_t save = sandbox->record.pause.save;
+    if (!ask(sandbox->keeper, (struct launch_request){KEEPER_THAW}, err) || !features_attach(sandbox, err)
+        || !life_greet(sandbox, err)
+        || !life_run(sandbox, expires_at ?: clock_wall() + sandbox->record.lease_ms, err))
+        return false;
+    struct error flushing;
+    if (store_flush(sandbox->all->store, &flushing))
+        saves_remove(sandbox->all, save, false);
+    else
+        log_error(&flushing);
+    return true;
+}
+
+/* With its save, the sandbox is paused as before. A frozen one had nothing else. */
+static void give_up_waking(struct sandbox *sandbox)
+{
+    struct error err;
+    struct launch_reply reply;
+    if (!sandbox->record.pause.save) {
+        life_abandon(sandbox, STOP_LOST);
+        return;
+    }
+    if (sandbox->keeper && !keeper_ask(sandbox->keeper, &(struct launch_request){KEEPER_STOP}, &reply, &err))
+        log_error(&err);
+    mark_paused(sandbox, sandbox->record.pause.bytes);
+}
+
+static void await_watches(struct sandbox *sandbox)
+{
+    LOCKED(&sandbox->lock);
+    int64_t deadline = clock_after(REJOIN_MS);
+    while (sandbox->parked > 0 && thread_wait(&sandbox->changed, &sandbox->lock, deadline)) {
+    }
+}
+
+static bool wake(struct sandbox *sandbox, struct error *err)
+{
+    struct origin origin = {sandbox->record.pause.save, true, sandbox->record.pause.bytes};
+    bool connected = origin.save ? registry_check_count(sandbox->all, err)
+                                       && saves_check_start(sandbox->all, &sandbox->record, &origin, err)
+                                       && life_launch(sandbox, &origin, err)
+                                 : life_reconnect(sandbox, err);
+    if (connected && run_again(sandbox, 0, err)) {
+        await_watches(sandbox);
+        return true;
+    }
+    give_up_waking(sandbox);
+    if (!origin.save) {
+        log_error(err);
+        return life_explain(&sandbox->record, err);
+    }
+    if (err->code != ERROR_NO_CAPACITY)
+        err->code = ERROR_CANNOT_RESTORE;
+    if (!*err->hint)
+        error_fill_hint(
+            err, "Its saved state is kept. Run `sandpen doctor` on the server's machine, and try again.");
+    return error_wrap(err, "%s could not be woken", id_text(ID_SANDBOX, sandbox->record.id).text);
+}
+
+bool sandbox_wake(struct sandbox *sandbox, const struct caller *payer, struct error *err)
+{
+    pause_expire(sandbox);
+    enum claim outcome = claim_wake(sandbox, payer, err);
+    return outcome == CLAIM_DONE || (outcome == CLAIM_BEGUN && wake(sandbox, err));
+}
+
+/* ---- A new server */
+
+static bool is_saved(struct sandbox *sandbox)
+{
+    struct error err;
+    bool found = sandbox->record.pause.save != 0;
+    /* In doubt, it is kept. */
+    if (found && sandbox->record.state == SANDBOX_PAUSING
+        && !saves_has(sandbox->all, sandbox->record.pause.save, &found, &err)) {
+        log_error(&err);
+        return true;
+    }
+    return found;
+}
+
+/* A keeper that is saving or restoring answers once it has finished. So a pause either has happened or is
+ * called off, and so is a wake. */
+static void finish_adopting(struct sandbox *sandbox)
+{
+    struct error err;
+    enum sandbox_state state = sandbox->record.state;
+    if (!life_reconnect(sandbox, &err)) {
+        if (is_saved(sandbox))
+            mark_paused(sandbox, sandbox->record.pause.bytes);
+        else
+            life_abandon(sandbox, STOP_LOST);
+    } else if (state == SANDBOX_PAUSED) {
+        LOCKED(&sandbox->lock);
+        life_drop_door(sandbox);
+    } else if (!run_again(sandbox, state == SANDBOX_PAUSING ? sandbox->record.expires_at : 0, &err)) {
+        log_error(&err);
+        if (state == SANDBOX_WAKING)
+            give_up_waking(sandbox);
+        else
+            life_abandon(sandbox, STOP_LOST);
+    }
+}
+
+void pause_adopt(struct sandbox *sandbox)
+{
+    if (sandbox->record.state != SANDBOX_PAUSED || !sandbox->record.pause.save)
+        finish_adopting(sandbox);
+    pause_expire(sandbox);
+}
+
+/* ---- Requests that outlast a pause */
+
+bool sandbox_park(struct sandbox *sandbox, const struct patience *patience, struct error *err)
+{
+    pthread_mutex_lock(&sandbox->lock);
+    sandbox->parked++;
+    unsigned slices = 0;
+    while (sandbox->record.state != SANDBOX_RUNNING && sandbox->record.state != SANDBOX_STOPPED) {
+        thread_wait(&sandbox->changed, &sandbox->lock, clock_after(PARK_SLICE_MS));
+        pthread_mutex_unlock(&sandbox->lock);
+        bool leaving = patience_is_over(patience) || sandbox->all->closing;
+        if (!leaving && patience->keep_alive && ++slices % SLICES_PER_PING == 0)
+            patience->keep_alive(patience->context);
+        pthread_mutex_lock(&sandbox->lock);
+        if (leaving)
+            break;
+    }
+    bool running = sandbox->record.state == SANDBOX_RUNNING || life_explain(&sandbox->record, err);
+    pthread_mutex_unlock(&sandbox->lock);
+    if (!running)
+        sandbox_unpark(sandbox);
+    return running;
+}
+
+void sandbox_unpark(struct sandbox *sandbox)
+{
+    LOCKED(&sandbox->lock);
+    sandbox->parked--;
+    pthread_cond_broadcast(&sandbox->changed);
+}
