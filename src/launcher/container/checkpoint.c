@@ -96,8 +96,9 @@ static bool note_door(const struct machine *machine, const struct save *save, st
 
 static bool dump_processes(struct dump *dump, struct error *err)
 {
-    struct criu_task task = {CRIU_DUMP,    dump->save->memory,  .inherited = {-1, -1},
-                             .cgroup = -1, .step = follow_dump, .context = dump};
+    struct criu_task task = {
+        CRIU_DUMP,    dump->save->memory,  .inherited = {-1, -1}, .owner = dump->machine->ids.first,
+        .cgroup = -1, .step = follow_dump, .context = dump};
     AUTO_FREE char *freezer = cgroup_freezer_path(dump->machine->request.id);
     protobuf_put_number(&task.options, CRIU_PID, (uint64_t)dump->machine->pid);
     protobuf_put_bytes(&task.options, CRIU_FREEZE_CGROUP, bytes_of_text(freezer));

@@ -41,7 +41,7 @@ struct criu_task {
     int images;            /* a folder */
     struct buffer options; /* besides those that every task has */
     int inherited[2];      /* Descriptors that CRIU gets under the same numbers, or -1. */
-    uint32_t owner;        /* of a user namespace that it makes */
+    uint32_t owner;        /* of the sandbox's user namespace */
     int cgroup;            /* of version 2, to run it in; or -1 */
 
     /* Called in CRIU's process just before it runs. May be NULL. */

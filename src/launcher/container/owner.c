@@ -2,7 +2,10 @@
  *
  * What a user namespace uses of inotify, queued signals, message queues and locked memory also counts against
  * its maker, and CRIU works only as root. So for the one call that makes the namespace, this turns CRIU into
- * the user that SANDPEN_OWNER names. The keeper checks the result. */
+ * the user that SANDPEN_OWNER names. The keeper checks the result.
+ *
+ * It does the same while CRIU reads a process's limits. Where root lacks CAP_SYS_RESOURCE, only that user
+ * can. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/sched.h>
@@ -46,12 +49,13 @@ long syscall(long number, ...) /* NOLINT(readability-inconsistent-declaration-pa
     /* Another library's constructor may come first. */
     if (!real_syscall)
         real_syscall = dlsym(RTLD_NEXT, "syscall");
-    bool owning =
+    bool cloning =
         number == SYS_clone3 && words[0] && (((struct clone_args *)words[0])->flags & CLONE_NEWUSER);
+    bool owning = cloning || number == SYS_prlimit64;
     if (owning)
         act_as(owner);
     long result = real_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
-    if (owning && result != 0)
+    if (owning && !(cloning && result == 0))
         act_as(0);
     return result;
 }
