@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import cells, latency, memory, microvm, previews, report
+from . import cells, egress, latency, memory, microvm, previews, report
 from .server import running_server
 from .shared import BenchError, Figure, Settings
 
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "cells": cells.measure,
     "microvm": microvm.measure,
     "previews": previews.measure,
+    "egress": egress.measure,
 }
 
 

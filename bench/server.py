@@ -15,6 +15,9 @@ from typing import Any
 
 from .shared import BenchError, Settings
 
+# Sandboxes reach the benchmarks' own servers, and nothing else.
+SETTINGS = "[egress]\nallow = localhost\nallow_private = localhost\nproxy = none\n"
+
 
 class Server:
     def __init__(self, home: Path, port: int, key: str, image: str) -> None:
@@ -82,6 +85,7 @@ def running_server(programs: Path, images: Path, settings: Settings) -> Iterator
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
         home.chmod(0o711)
         (home / "images").symlink_to(images.resolve())
+        (home / "sandpen.conf").write_text(SETTINGS)
         command = [str(programs.resolve() / "sandpen"), "serve", "--home", str(home), "--emulate"]
         command += ["--api-addr", "127.0.0.1:0", "--max-sandboxes", str(settings.sandboxes + 1)]
         process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))

@@ -53,7 +53,7 @@ need_packages() {
 # Judged by program, because Docker's own packages bring a runc that conflicts with Debian's.
 need_peers() {
     local peer missing=()
-    for peer in bwrap:bubblewrap runc:runc runsc:runsc podman:podman python3:python3; do
+    for peer in bwrap:bubblewrap runc:runc runsc:runsc podman:podman slirp4netns:slirp4netns python3:python3; do
         PATH=$PATH:/usr/sbin command -v "${peer%:*}" >/dev/null || missing+=("${peer#*:}")
     done
     need_packages "${missing[@]}" python3-ipykernel python3-jupyter-client

@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import subprocess
 import tempfile
 from contextlib import ExitStack, closing
 
@@ -126,18 +125,4 @@ def sbx(new_sandbox):
 @pytest.fixture(scope="session")
 def cli(server):
     """Runs `sandpen` against the shared server. Keywords are those of `subprocess.run`."""
-
-    def run(*arguments, **options):
-        defaults = {
-            "env": server.env,
-            "text": not isinstance(options.get("input"), bytes),
-            "stdout": subprocess.PIPE,
-            "stderr": subprocess.PIPE,
-            "timeout": 300,
-        }
-        if "input" not in options:
-            defaults["stdin"] = subprocess.DEVNULL
-        command = [PROGRAMS / "sandpen", *map(str, arguments)]
-        return subprocess.run(command, check=options.pop("check", False), **defaults | options)
-
-    return run
+    return server.cli

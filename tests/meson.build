@@ -1,5 +1,8 @@
 # Each name is a file in unit/ or fuzz/, with what it links against.
 unit_tests = {
+  'egress_rules': server,
+  'egress_traffic': server,
+  'settings': server,
   'meter': server,
   'sandbox_door': server,
   'sandbox_output': server,
@@ -18,6 +21,9 @@ unit_tests = {
   'http_tree': http,
 }
 fuzzers = {
+  'egress_settings': server,
+  'egress_traffic': server,
+  'guest_dns': guest,
   'account_text': server,
   'cell_answer': server,
   'api_field': server,

@@ -11,6 +11,7 @@
 #include "http/exchange.h"
 #include "http/proxy.h"
 
+#define MAX_FILLED_HEAD (256 * KIB)
 #define HANDSHAKE_MS (30 * CLOCK_SECOND)
 #define IDLE_MS (3600 * CLOCK_SECOND)
 
@@ -50,6 +51,17 @@ static bool shake_hands(struct mediator *mediator)
                       clock_after(HANDSHAKE_MS), &err);
 }
 
+/* A short placeholder, often repeated, can stand for megabytes. */
+static bool check_size(const struct http_draft *request, struct error *err)
+{
+    size_t size = strlen(request->target);
+    for (size_t i = 0; i < request->count; i++)
+        size += strlen(request->fields[i].value);
+    return size <= MAX_FILLED_HEAD
+           || error_set(err, ERROR_TOO_LARGE, "With its secrets, the request's head passes %zu KiB",
+                        MAX_FILLED_HEAD / KIB);
+}
+
 static bool add_secrets(struct link *link, struct http_draft *request, struct swaps *masks, struct error *err)
 {
     struct network *network = link->network;
@@ -65,6 +77,8 @@ static bool add_secrets(struct link *link, struct http_draft *request, struct sw
         if (bound && inject_secret(request, json_string_value(placeholder), buffer_text(&value), masks)
             && !journal_record(link, JOURNAL_SECRET_USED, name))
             return error_set(err, ERROR_INTERNAL, "The use of a secret could not be recorded");
+        if (!check_size(request, err))
+            return false;
     }
     return true;
 }

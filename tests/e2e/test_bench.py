@@ -20,6 +20,7 @@ def test_every_benchmark_gives_a_figure_or_a_reason(programs, client):
         0.75,
         1,
         1,
+        2,
         3,
         60,
     ]

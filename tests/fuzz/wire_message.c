@@ -29,6 +29,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct message_change change;
     struct process_request process;
     struct file_request file;
+    struct message_destination destination;
+    struct message_amendment amendment;
     struct command command;
     (void)ROUND_TRIP(error, &error);
     (void)ROUND_TRIP(output, &output);
@@ -36,6 +38,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     (void)ROUND_TRIP(change, &change);
     (void)ROUND_TRIP(process_request, &process);
     (void)ROUND_TRIP(file_request, &file);
+    (void)ROUND_TRIP(destination, &destination);
+    if (message_get_amendment(&(struct reader){input}, &amendment)) {
+        message_put_amendment(&again, &amendment);
+        compare(input, &again);
+    }
     if (ROUND_TRIP(entry, &entry) && message_path_descends(entry.path)
         && (entry.path[0] == '/' || strstr(entry.path, "/../")))
         abort();

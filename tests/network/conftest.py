@@ -42,6 +42,11 @@ def client(server):
 
 
 @pytest.fixture
+def cli(server):
+    return server.cli
+
+
+@pytest.fixture
 def start_server(internet):
     """Starts a private server, with the keywords of `Internet.server`."""
     with ExitStack() as servers:

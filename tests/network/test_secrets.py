@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from sandpen import Client, InvalidRequestError, NotFoundError, SandpenError
-from support.server import ISOLATION
+from support.server import ISOLATION, wait_until
 from support.sites import Site
 
 CURL = 'curl -sS --max-time 20 -H "Authorization: Bearer $TOKEN"'
@@ -100,6 +100,13 @@ def test_a_host_that_cannot_prove_its_name_gets_nothing(box, client, new_sandbox
     assert box.exec(f"{CURL} --insecure {API}:8443").stdout == "ok"
 
 
+def test_repeating_a_placeholder_cannot_make_a_huge_request(box, client):
+    client.secrets.set("TOKEN", value="x" * 16384, hosts=["api.example.org"])
+    repeated = f'{CURL} -H "X: $(yes $TOKEN | head -n 20 | xargs)" {API}'
+    assert "passes 256 KiB" in box.exec(repeated).stdout
+    assert tokens() == []
+
+
 def test_a_placeholder_is_worthless_in_another_sandbox(placeholder, new_sandbox):
     for secrets in (["TOKEN"], []):
         other = new_sandbox(image="default", secrets=secrets)
@@ -109,7 +116,7 @@ def test_a_placeholder_is_worthless_in_another_sandbox(placeholder, new_sandbox)
 
 def test_secrets_belong_to_a_project(box, server, client):
     key = client.keys.create("outsider", project="elsewhere")
-    with Client(server.url, key.key) as outsider:
+    with Client(server.url, key.secret) as outsider:
         assert outsider.secrets.list() == []
         with pytest.raises(NotFoundError):
             outsider.sandboxes.create(image="minimal", secrets=["TOKEN"])
@@ -177,11 +184,11 @@ for _ in sys.stdin:
     print(connection.getresponse().read().decode(), end="", flush=True)
 """
     process = box.spawn(["python3", "-c", script])
-    output = iter(process.output())
     for value in ("first value", "second value"):
         client.secrets.set("TOKEN", value=value, hosts=["api.example.org"])
         process.write("\n")
-        assert next(output).text == "ok"
+        wait_until(lambda value=value: value in tokens(), "the request arrives")
+    wait_until(lambda: next(iter(process.output(offset=2))), "it is answered")
     client.secrets.delete("TOKEN")
     process.write("\n")
     assert process.wait(timeout_seconds=20).exit_code == 1

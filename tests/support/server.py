@@ -51,6 +51,8 @@ class Home:
         self.path = Path(tempfile.mkdtemp(prefix=prefix, dir="/var/tmp"))
         self.path.chmod(0o711)
         self.programs = PROGRAMS
+        # No test is to reach the internet by accident, as through a tool's check for updates.
+        (self.path / "sandpen.conf").write_text("egress.internet = no\n")
         if shared_images:
             IMAGES.mkdir(parents=True, exist_ok=True)
             (self.path / "images").symlink_to(IMAGES)
@@ -117,6 +119,20 @@ class Server:
 
     def client(self):
         return Client(self.url, self.api_key)
+
+    def cli(self, *arguments, **options):
+        """Runs `sandpen` against this server. Keywords are those of `subprocess.run`."""
+        defaults = {
+            "env": self.env,
+            "text": not isinstance(options.get("input"), bytes),
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "timeout": 300,
+        }
+        if "input" not in options:
+            defaults["stdin"] = subprocess.DEVNULL
+        command = [PROGRAMS / "sandpen", *map(str, arguments)]
+        return subprocess.run(command, check=options.pop("check", False), **defaults | options)
 
     def log(self):
         return self.folder.log()

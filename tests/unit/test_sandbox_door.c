@@ -191,6 +191,25 @@ static void the_number_of_streams_is_limited(void **state)
         door_stream_close(streams[i]);
 }
 
+static void a_guests_stream_is_accepted_or_else_closed(void **state)
+{
+    (void)state;
+    struct frame message;
+    for (uint32_t id = 2; id < 4 * DOOR_MAX_STREAMS; id += 2)
+        assert_int_equal(guest_sends(id, REQUEST_LOOK_UP, BYTES("")), DOOR_CALLED);
+    assert_int_equal(guest_sends(2, REQUEST_DIAL, BYTES("there")), DOOR_CALLED);
+    AUTO(door_stream) accepted = door_accept(door);
+    AUTO(door_stream) own = open_stream();
+    assert_non_null(own);
+    assert_true(door_receive(accepted, &message, NOW, &err));
+    assert_int_equal(message.type, REQUEST_DIAL);
+
+    door_stream_cut(accepted);
+    assert_int_equal(guest_sends(2, MESSAGE_DATA, BYTES("late")), DOOR_NOTHING);
+    assert_false(door_receive(accepted, &message, NOW, &err));
+    assert_false(door_send(accepted, MESSAGE_DATA, BYTES("late"), NOW, &err));
+}
+
 #define DOOR_TEST(name) cmocka_unit_test_setup_teardown(name, open_door, close_door)
 
 int main(void)
@@ -203,6 +222,7 @@ int main(void)
         DOOR_TEST(a_closed_stream_takes_late_frames_but_not_for_ever),
         DOOR_TEST(a_stream_that_was_never_opened_breaks_the_door),
         DOOR_TEST(garbage_breaks_the_door),
+        DOOR_TEST(a_guests_stream_is_accepted_or_else_closed),
         DOOR_TEST(a_guest_may_start_again_but_not_without_end),
         DOOR_TEST(what_came_before_the_door_shut_is_still_delivered),
         DOOR_TEST(the_number_of_streams_is_limited),
