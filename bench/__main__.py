@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import cells, egress, latency, memory, microvm, previews, report
+from . import cells, egress, latency, limits, memory, microvm, previews, report
 from .server import running_server
 from .shared import BenchError, Figure, Settings
 
@@ -14,6 +14,7 @@ from .shared import BenchError, Figure, Settings
 BENCHMARKS = {
     "memory": memory.measure,
     "latency": latency.measure,
+    "limits": limits.measure,
     "cells": cells.measure,
     "microvm": microvm.measure,
     "previews": previews.measure,

@@ -27,9 +27,10 @@ class Server:
         self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
         self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=1800)
 
-    def request(self, method: str, path: str, body: object = None) -> Any:
+    def request(self, method: str, path: str, body: object = None, key: str = "") -> Any:
         content = None if body is None else json.dumps(body).encode()
-        self._connection.request(method, path, content, self._headers)
+        headers = self._headers | ({"Authorization": f"Bearer {key}"} if key else {})
+        self._connection.request(method, path, content, headers)
         response = self._connection.getresponse()
         answer = json.loads(response.read())
         if response.status >= 400:

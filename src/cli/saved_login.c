@@ -34,7 +34,7 @@ static bool parse(const char *path, const struct buffer *content, json_t **login
     const char *text = buffer_text(content), *url, *key;
     size_t skipped = text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     json_auto_t *parsed = json_loadb(text + skipped, content->length - skipped, 0, NULL);
-    json_int_t format = json_integer_value(json_object_get(parsed, "version"));
+    double format = json_number_value(json_object_get(parsed, "version"));
     if (format > FORMAT)
         return refuse(path, "is from a later release", err);
     if (format != FORMAT || json_unpack(parsed, "{s:s, s:s}", "url", &url, "api_key", &key) < 0)

@@ -17,6 +17,7 @@
 #include "launcher/disk.h"
 #include "launcher/isolation.h"
 #include "launcher/process.h"
+#include "wire/epitaph.h"
 
 #define SETTLE_AFTER_MS 500
 
@@ -296,6 +297,15 @@ static struct launch_reply last_word(const struct keeper *keeper, const siginfo_
     return reply;
 }
 
+static void leave_epitaph(const struct keeper *keeper, const struct launch_usage *usage)
+{
+    struct error err;
+    bool heard = keeper->channel >= 0 && !io_wait(keeper->channel, POLLRDHUP, 0);
+    struct epitaph epitaph = {(uint64_t)clock_wall(), usage->cpu_ms};
+    if (!heard && !epitaph_write(keeper->machine.request.id, epitaph, &err))
+        log_error(&err);
+}
+
 /* From here on the launcher knows that the sandbox is gone, and answers for it. */
 static void refuse_adoptions(struct keeper *keeper)
 {
@@ -327,8 +337,10 @@ void keeper_run(const struct launch_request *request, int channel, int control)
         keep(&keeper);
     }
     siginfo_t info = end_process(keeper.machine.process);
-    if (started)
+    if (started) {
         reply = last_word(&keeper, &info);
+        leave_epitaph(&keeper, &reply.usage);
+    }
 
     keeper.isolation->destroy();
     keeper_remove_remains(request->id);

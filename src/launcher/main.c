@@ -26,6 +26,7 @@
 #include "launcher/loop.h"
 #include "launcher/process.h"
 #include "launcher/service.h"
+#include "wire/epitaph.h"
 
 #define PID_FILE "launcher.pid"
 #define LOCK_PATIENCE_MS (20 * CLOCK_SECOND)
@@ -73,7 +74,7 @@ static bool lock_home(int pid_file, struct error *err)
 static bool prepare(struct error *err)
 {
     return process_own_mounts(err) && ids_prepare(err) && disk_prepare(err) && save_prepare(err)
-           && cgroup_prepare(err) && service_listen(err);
+           && cgroup_prepare(err) && epitaph_prepare(err) && service_listen(err);
 }
 
 static int launch(int pid_file, int ready)

@@ -75,6 +75,8 @@ MUST_USE bool metering_begin(struct sandboxes *all, struct error *err);
 void metering_end(struct sandboxes *all);
 /* Says when the machine ended and what it had used, for the change of state that follows. */
 void metering_note_end(struct sandbox *sandbox, int64_t at, uint64_t cpu_ms);
+/* The same, for a machine that ended while no server ran. Without an epitaph, the last reading stands. */
+void metering_note_unseen_end(struct sandbox *sandbox);
 /* Fails with ERROR_MAX_COST_EXCEEDED. */
 MUST_USE bool metering_check_cost(const struct sandbox *sandbox, int64_t lease_ms, uint64_t max_cost_micros,
                                   struct error *err);

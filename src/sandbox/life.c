@@ -185,8 +185,8 @@ static void finish_stop(struct sandbox *sandbox)
     enum stop_reason reason = sandbox->record.stop_reason;
     if (sandbox->keeper)
         reason = destroy_machine(sandbox, reason);
-    else if (reason == STOP_LEASE_ENDED)
-        metering_note_end(sandbox, clock_wall(), 0);
+    else
+        metering_note_unseen_end(sandbox);
     saves_remove(sandbox->all, sandbox->record.pause.save, true);
     record_stop(sandbox, reason);
     registry_remove(sandbox);

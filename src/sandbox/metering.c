@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "sandbox/life.h"
+#include "wire/epitaph.h"
 
 /* A round of readings is stretched when there are many, so that its share of the host stays small. */
 #define ROUND_MS (5 * CLOCK_SECOND)
@@ -80,6 +81,13 @@ void metering_note_end(struct sandbox *sandbox, int64_t at, uint64_t cpu_ms)
 {
     LOCKED(&sandbox->lock);
     sandbox->latest = (struct sample){at, MAX(cpu_ms, sandbox->latest.cpu_ms)};
+}
+
+void metering_note_unseen_end(struct sandbox *sandbox)
+{
+    struct epitaph epitaph;
+    if (epitaph_read(sandbox->record.id, &epitaph))
+        metering_note_end(sandbox, (int64_t)epitaph.ended_at, epitaph.cpu_ms);
 }
 
 static struct keeper *hold_if_due(struct sandbox *sandbox, int64_t fresh_ms)

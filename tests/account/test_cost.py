@@ -163,15 +163,19 @@ def test_the_ledger_neither_loses_nor_doubles_across_crashes(start_server):
     assert query(server, "SELECT SUM(cost_micros) FROM daily_costs") == [(cost,)]
 
 
-def test_a_sandbox_that_ends_while_no_server_runs_is_charged_to_its_lease(start_server):
+def test_a_sandbox_that_ends_while_no_server_runs_is_charged_in_full(start_server):
     server = start_server()
     with server.client() as client:
-        sbx = client.sandboxes.create(**LARGE, timeout_seconds=2)
+        sbx = client.sandboxes.create(**LARGE)
         sbx.spawn(SPIN)
         server.stop(signal.SIGKILL)
-        wait_until(lambda: not host.processes(sbx.id), "its keeper ends it")
+        wait_until(lambda: cgroup_cpu_ms(sbx.id) > 1000, "it works unwatched")
+        server.folder.end("launcher")
+        ended = time.time()
         server.start()
-        assert client.usage().total.running_ms == 2000
+        total = client.usage().total
+        assert 1000 <= total.cpu_ms <= total.running_ms * 1.1
+        assert total.running_ms <= (ended - sbx.info().created_at.timestamp()) * 1000
         assert client.keys.me().reserved_micros == 0
 
 
