@@ -14,7 +14,7 @@ need_images() {
 
 build_images() {
     local name folder
-    for name in minimal kernel criu default; do
+    for name in minimal importer kernel criu default; do
         [[ ! -e $1/$name ]] || continue
         echo "==> Building the $name image" >&2
         folder=$(realpath "$1")/$(od -An -N8 -tx1 /dev/urandom | tr -d ' ')

@@ -20,6 +20,7 @@ shared_sources = files(
   'wire/launch.c',
   'wire/machine.c',
   'wire/message.c',
+  'wire/mounts.c',
   'wire/outbound.c',
 )
 shared = declare_dependency(

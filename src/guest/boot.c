@@ -138,6 +138,11 @@ static char *find_device(const char *pattern, const char *text, struct error *er
     return NULL;
 }
 
+char *boot_find_disk(const char *serial, struct error *err)
+{
+    return find_device("/sys/block/vd*/serial", serial, err);
+}
+
 static bool set_limits(uint64_t memory_mib, struct error *err)
 {
     for (size_t i = 0; i < COUNT(settings); i++)
@@ -202,8 +207,8 @@ bool boot_run(struct error *err)
         return error_set(err, ERROR_INTERNAL, BOOT_MEMORY_VARIABLE " is no size");
     if (!leave_kernel_threads(err) || !mount_kernel_views(memory_mib, err) || !load_modules(err))
         return false;
-    AUTO_FREE char *image = find_device("/sys/block/vd*/serial", BOOT_IMAGE_SERIAL, err);
-    AUTO_FREE char *disk = image ? find_device("/sys/block/vd*/serial", BOOT_DISK_SERIAL, err) : NULL;
+    AUTO_FREE char *image = boot_find_disk(BOOT_IMAGE_SERIAL, err);
+    AUTO_FREE char *disk = image ? boot_find_disk(BOOT_DISK_SERIAL, err) : NULL;
     return disk && outbound_set_up(err) && set_limits(memory_mib, err) && await_restore(err)
            && enter_root(image, disk, err);
 }

@@ -12,3 +12,5 @@ MUST_USE bool boot_run(struct error *err);
 int boot_cgroup(void);
 /* Likewise, the root of the sandbox's disk, under the overlay. */
 int boot_disk(void);
+/* The path of the block device with this serial number. The caller frees it. */
+char *boot_find_disk(const char *serial, struct error *err);

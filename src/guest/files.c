@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "guest/account.h"
+#include "guest/archive.h"
 #include "guest/entry.h"
 #include "guest/path.h"
 #include "guest/staging.h"
@@ -143,10 +144,10 @@ static bool serve_rename(const struct file_call *call, struct failure *failure)
 }
 
 static bool (*const handlers[])(const struct file_call *, struct failure *) = {
-    [REQUEST_READ] = serve_read,         [REQUEST_WRITE] = serve_write, [REQUEST_STAT] = serve_stat,
-    [REQUEST_LIST] = serve_list,         [REQUEST_MKDIR] = serve_mkdir, [REQUEST_REMOVE] = serve_remove,
-    [REQUEST_RENAME] = serve_rename,     [REQUEST_WATCH] = watch_serve, [REQUEST_READ_TREE] = tree_send,
-    [REQUEST_WRITE_TREE] = tree_receive,
+    [REQUEST_READ] = serve_read,         [REQUEST_WRITE] = serve_write,    [REQUEST_STAT] = serve_stat,
+    [REQUEST_LIST] = serve_list,         [REQUEST_MKDIR] = serve_mkdir,    [REQUEST_REMOVE] = serve_remove,
+    [REQUEST_RENAME] = serve_rename,     [REQUEST_WATCH] = watch_serve,    [REQUEST_READ_TREE] = tree_send,
+    [REQUEST_WRITE_TREE] = tree_receive, [REQUEST_ARCHIVE] = archive_send,
 };
 
 bool files_serves(uint8_t request_type)

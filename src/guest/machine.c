@@ -16,6 +16,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "guest/boot.h"
+#include "guest/volumes.h"
 #include "wire/machine.h"
 #include "wire/outbound.h"
 
@@ -75,6 +76,7 @@ static bool reseed(const uint8_t entropy[MACHINE_ENTROPY_SIZE])
 
 static bool refresh_kernel(const struct machine_refresh *refresh, struct failure *failure)
 {
+    volumes_freeze(false);
     ioctl(boot_disk(), FITHAW, 0);
     struct error err;
     const struct timespec now = {refresh->now / CLOCK_SECOND, refresh->now % CLOCK_SECOND * 1000000};
@@ -143,20 +145,34 @@ static bool serve_gauges(struct channel *channel, struct failure *failure)
 
 static bool serve_still(struct failure *failure)
 {
-    return boot_disk() < 0 || ioctl(boot_disk(), FIFREEZE, 0) == 0 || errno == EBUSY
+    return boot_disk() < 0
+           || (volumes_freeze(true) && (ioctl(boot_disk(), FIFREEZE, 0) == 0 || errno == EBUSY))
            || failure_errno(failure, "writing the disk");
 }
 
 bool machine_serves(uint8_t request_type)
 {
-    return request_type == REQUEST_REFRESH || request_type == REQUEST_GAUGES || request_type == REQUEST_STILL;
+    return request_type == REQUEST_REFRESH || request_type == REQUEST_GAUGES || request_type == REQUEST_MOUNT
+           || request_type == REQUEST_STILL;
+}
+
+static bool serve(const struct frame *request, struct channel *channel, struct failure *failure)
+{
+    switch (request->type) {
+    case REQUEST_REFRESH:
+        return serve_refresh(request->payload, failure);
+    case REQUEST_MOUNT:
+        return volumes_mount(request->payload, failure);
+    case REQUEST_STILL:
+        return serve_still(failure);
+    default:
+        return serve_gauges(channel, failure);
+    }
 }
 
 bool machine_dispatch(const struct frame *request, struct channel *channel, struct failure *failure)
 {
-    if ((request->type == REQUEST_REFRESH && !serve_refresh(request->payload, failure))
-        || (request->type == REQUEST_GAUGES && !serve_gauges(channel, failure))
-        || (request->type == REQUEST_STILL && !serve_still(failure)))
+    if (!serve(request, channel, failure))
         return false;
     channel_put_last(channel, NULL);
     return true;

@@ -14,6 +14,7 @@
 #include "guest/path.h"
 #include "guest/router.h"
 #include "guest/spawn.h"
+#include "guest/volumes.h"
 
 /* Commands inherit dispositions, so nothing is ignored: signals are blocked instead. */
 static void block_signals(void)
@@ -61,7 +62,9 @@ int main(void)
     provide_workspace();
     gateway_listen();
 
-    if (router_run(DOOR_GUEST_INPUT_FD, DOOR_GUEST_OUTPUT_FD, &err))
+    bool ended = router_run(DOOR_GUEST_INPUT_FD, DOOR_GUEST_OUTPUT_FD, &err);
+    volumes_close();
+    if (ended)
         return 0;
     log_error(&err);
     return 1;

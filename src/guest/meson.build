@@ -1,6 +1,7 @@
 guest_sources = files(
   'account.c',
   'amend.c',
+  'archive.c',
   'attach.c',
   'boot.c',
   'channel.c',
@@ -23,6 +24,7 @@ guest_sources = files(
   'supervisor.c',
   'tree.c',
   'typist.c',
+  'volumes.c',
   'walk.c',
   'watch.c',
   'worker.c',

@@ -27,3 +27,13 @@ void channel_reply_error(int channel, const struct error *err)
 {
     channel_reply(channel, &(struct launch_reply){.type = REPLY_ERROR, .error = *err});
 }
+
+int channel_take_attachment(int channel, struct error *err)
+{
+    AUTO_BUFFER message = {0};
+    int fds[SOCKET_MAX_FDS] = {-1, -1};
+    if (!socket_receive(channel, &message, 1, fds, clock_after(10 * CLOCK_SECOND)) || fds[0] < 0)
+        error_fill(err, ERROR_INVALID_REQUEST, "a request to the launcher lacks its attachment");
+    fd_close(&fds[1]);
+    return fds[0];
+}

@@ -8,3 +8,5 @@
 bool channel_reply(int channel, const struct launch_reply *reply);
 bool channel_reply_door(int channel, const int door[2], bool fresh, bool restored);
 void channel_reply_error(int channel, const struct error *err);
+/* The request's attachment, or -1. */
+int channel_take_attachment(int channel, struct error *err);

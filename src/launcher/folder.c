@@ -3,11 +3,15 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/text.h"
+
+#define LOCK_PATIENCE_MS (5 * CLOCK_SECOND)
 
 bool folder_check_trusted(const char *path, struct error *err)
 {
@@ -45,6 +49,17 @@ bool folder_remove_tree(const char *path, struct error *err)
 {
     if (nftw(path, remove_entry, 32, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0 && errno != ENOENT)
         return error_errno(err, "removing %s", path);
+    return true;
+}
+
+bool folder_lock(int fd, int kind, const char *what, struct error *err)
+{
+    for (int64_t deadline = clock_after(LOCK_PATIENCE_MS); flock(fd, kind | LOCK_NB) < 0; clock_sleep(2)) {
+        if (errno != EWOULDBLOCK)
+            return error_errno(err, "locking %s", what);
+        if (clock_now() > deadline)
+            return error_set(err, ERROR_CONFLICT, "%s is in use", what);
+    }
     return true;
 }
 

@@ -22,6 +22,10 @@ const char *folder_next(DIR *folder);
 /* Follows no link and crosses no mount. A tree that is not there is fine. */
 MUST_USE bool folder_remove_tree(const char *path, struct error *err);
 
+/* flock(2). It waits a little, as a sandbox that has ended may not have let go yet. Fails with
+ * ERROR_CONFLICT. */
+MUST_USE bool folder_lock(int fd, int kind, const char *what, struct error *err);
+
 /* A new file with no name, so that nothing is left if its maker is killed. */
 int folder_open_draft(const char *folder, struct error *err);
 /* Flushes such a file, and gives it its name. */

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "base/io.h"
+#include "base/memory.h"
 #include "launcher/folder.h"
 #include "wire/launch.h"
 
@@ -41,6 +42,20 @@ bool ids_claim(struct ids *ids, struct error *err)
     error_fill(err, ERROR_NO_CAPACITY, "this machine already runs %u sandboxes, the most it can",
                IDS_RANGES - 1);
     return error_hint(err, "Stop some sandboxes.");
+}
+
+int ids_give(const struct ids *ids, pid_t child, struct error *err)
+{
+    AUTO_FREE char *path = memory_format("/proc/%d", child);
+    AUTO_FD process = open(path, O_PATH | O_CLOEXEC);
+    AUTO_FD user_namespace = process < 0 ? -1 : openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
+    /* The child must not inherit a service's protection from the OOM killer. EACCES means that it has none.
+     */
+    bool given = (user_namespace >= 0 || error_errno(err, "opening a new user namespace"))
+                 && (io_write_setting(process, "oom_score_adj", err, "0") || errno == EACCES)
+                 && io_write_setting(process, "uid_map", err, "0 %u %u", ids->first, IDS_PER_RANGE)
+                 && io_write_setting(process, "gid_map", err, "0 %u %u", ids->first, IDS_PER_RANGE);
+    return given ? TAKE_FD(user_namespace) : -1;
 }
 
 void ids_act_as(uint32_t id)

@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "wire/launch.h"
 
@@ -18,6 +20,8 @@ struct ids {
 MUST_USE bool ids_prepare(struct error *err);
 /* Takes the lowest free range, and holds it until this process exits. */
 MUST_USE bool ids_claim(struct ids *ids, struct error *err);
+/* Gives the range to a child's new user namespace, and opens that; or -1. */
+int ids_give(const struct ids *ids, pid_t child, struct error *err);
 /* Changes this process's user and group, keeping its capabilities, so that the kernel gives `id` what it
  * makes and counts it against that user's quotas. 0 changes back. It cannot fail for root, so failure aborts.
  */

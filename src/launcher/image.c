@@ -11,6 +11,10 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "launcher/folder.h"
+#include "launcher/user_image.h"
+#include "launcher/workshop.h"
+
+#define MIN_FREE_MIB 64
 
 static char *builder;
 
@@ -19,9 +23,16 @@ static char *stock_path(const char *image, const char *suffix)
     return memory_format("images/%s%s", image, suffix);
 }
 
+static char *folder_path(uint64_t id)
+{
+    AUTO_FREE char *users = user_image_folder(id);
+    return access(users, F_OK) == 0 ? TAKE(users) : memory_format("images/%s", id_text("", id).text);
+}
+
 char *image_root_path(uint64_t id)
 {
-    return memory_format("images/%s/rootfs", id_text("", id).text);
+    AUTO_FREE char *folder = folder_path(id);
+    return memory_format("%s/rootfs", folder);
 }
 
 bool image_prepare(struct error *err)
@@ -113,26 +124,46 @@ bool image_build(const char *image, process_listener *listener, void *context, u
     return error_wrap(err, "building the %s image", image);
 }
 
-static bool make_block(uint64_t id, const char *folder, const char *path, struct error *err)
+bool image_hold(uint64_t id, struct error *err)
+{
+    AUTO_FREE char *root = image_root_path(id);
+    int lock = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0)
+        return error_set(err, errno == ENOENT ? ERROR_NOT_FOUND : ERROR_INTERNAL, "opening %s: %m", root);
+    return folder_lock(lock, LOCK_SH, "the image", err);
+}
+
+static bool make_block(uint64_t id, const struct ids *ids, const char *folder, const char *path,
+                       struct error *err)
 {
     AUTO_FD lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (lock < 0 || flock(lock, LOCK_EX) < 0)
-        return error_set(err, errno == ENOENT ? ERROR_NOT_FOUND : ERROR_INTERNAL, "opening %s: %m", folder);
+        return error_errno(err, "opening %s", folder);
     if (access(path, F_OK) == 0)
         return true;
-    AUTO_FD draft = folder_open_draft(folder, err);
-    AUTO_FREE char *target = memory_format("/proc/%d/fd/%d", getpid(), draft);
     AUTO_FREE char *root = image_root_path(id);
-    const char *const argv[] = {HYPERVISOR_BLOCK_MAKER, "--quiet", target, root, NULL};
-    return (draft >= 0 && process_run(argv, NULL, NULL, err) && folder_publish_draft(draft, path, err))
-           || error_wrap(err, "packing the image for microVMs");
+    AUTO_FREE char *draft_path = memory_format("%s.draft", path);
+    AUTO_FD draft = open(draft_path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    const char *const argv[] = {HYPERVISOR_BLOCK_MAKER, "--quiet", WORKSHOP_FILE, WORKSHOP_FOLDER, NULL};
+    const struct workshop workshop = {argv,
+                                      ids,
+                                      -1,
+                                      root,
+                                      draft_path,
+                                      .max_file_size = LAUNCH_MAX_DISK_MIB * MIB,
+                                      .min_free_mib = MIN_FREE_MIB};
+    if ((draft >= 0 || error_errno(err, "making %s", draft_path)) && workshop_run(&workshop, err)
+        && ((fsync(draft) == 0 && rename(draft_path, path) == 0) || error_errno(err, "saving %s", path)))
+        return true;
+    unlink(draft_path);
+    return error_wrap(err, "packing the image for microVMs");
 }
 
-int image_open_block(uint64_t id, struct error *err)
+int image_open_block(uint64_t id, const struct ids *ids, struct error *err)
 {
-    AUTO_FREE char *folder = memory_format("images/%s", id_text("", id).text);
+    AUTO_FREE char *folder = folder_path(id);
     AUTO_FREE char *path = memory_format("%s/root.erofs", folder);
-    if (access(path, F_OK) < 0 && !make_block(id, folder, path, err))
+    if (access(path, F_OK) < 0 && !make_block(id, ids, folder, path, err))
         return -1;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)

@@ -2,6 +2,7 @@
  * share one `images`. An image holds set-user-id programs, so only root can enter its folder. */
 #pragma once
 
+#include "launcher/ids.h"
 #include "launcher/process.h"
 #include "wire/launch.h"
 
@@ -13,7 +14,7 @@
 MUST_USE bool image_prepare(struct error *err);
 /* Removes what interrupted builds left. */
 void image_sweep(void);
-/* The caller frees it. */
+/* Of a stock image or a user's. The caller frees it. */
 char *image_root_path(uint64_t id);
 MUST_USE bool image_find(const char *image, uint64_t *id, struct error *err);
 /* Waits for any other build of the image, and then builds it if it is still missing. `listener` may be NULL.
@@ -21,4 +22,6 @@ MUST_USE bool image_find(const char *image, uint64_t *id, struct error *err);
 MUST_USE bool image_build(const char *image, process_listener *listener, void *context, uint64_t *id,
                           struct error *err);
 /* The image as an EROFS file system, read-only. That is made at its first use, and kept beside rootfs. */
-int image_open_block(uint64_t id, struct error *err);
+int image_open_block(uint64_t id, const struct ids *ids, struct error *err);
+/* Keeps the image from being removed until this process exits. */
+MUST_USE bool image_hold(uint64_t id, struct error *err);

@@ -13,6 +13,8 @@ struct machine {
     struct launch_request request;
     struct ids ids;
     int disk_file;
+    int volume_files[LAUNCH_MAX_VOLUMES];
+    int mounts; /* The request's attachment, if it has volumes. */
 
     /* Filled in by `start`. -1 until then. */
     int process;   /* A pidfd of the child whose end is the sandbox's end. */
@@ -41,6 +43,9 @@ struct isolation {
     /* Called once, soon after `start`: work that a sandbox which is stopped at once need not wait for. */
     void (*settle)(const struct machine *machine);
     bool (*usage)(const struct machine *machine, struct launch_usage *usage, struct error *err);
+    /* Before a machine with a writable volume is ended, unless it was saved: lets it write that out. May be
+     * NULL. */
+    void (*wind_down)(const struct machine *machine);
     /* Releases what `start` made, even if that failed. The keeper has ended the process. */
     void (*destroy)(void);
     /* What it means when the process exits with 0. */

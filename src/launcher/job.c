@@ -17,6 +17,8 @@
 #include "launcher/keeper.h"
 #include "launcher/loop.h"
 #include "launcher/process.h"
+#include "launcher/user_image.h"
+#include "launcher/volume.h"
 
 static struct job *jobs;
 static size_t job_count;
@@ -67,6 +69,32 @@ static void run_remove_save(const struct launch_request *request, int channel, i
     channel_reply(channel, &reply);
 }
 
+static bool change_storage(const struct launch_request *request, int channel, uint64_t *bytes,
+                           struct error *err)
+{
+    switch (request->type) {
+    case LAUNCH_MAKE_VOLUME:
+        return volume_make(request, err);
+    case LAUNCH_REMOVE_VOLUME:
+        return volume_remove(request, err);
+    case LAUNCH_REMOVE_IMAGE:
+        return user_image_remove(request, err);
+    default: {
+        AUTO_FD archive = channel_take_attachment(channel, err);
+        return archive >= 0 && user_image_unpack(request, archive, bytes, err);
+    }
+    }
+}
+
+static void run_storage(const struct launch_request *request, int channel, int control)
+{
+    (void)control;
+    struct launch_reply reply = {.type = REPLY_DONE};
+    if (!change_storage(request, channel, &reply.usage.disk_bytes, &reply.error))
+        reply.type = REPLY_ERROR;
+    channel_reply(channel, &reply);
+}
+
 static void run_sweep(const struct launch_request *request, int channel, int control)
 {
     (void)request, (void)channel, (void)control;
@@ -87,6 +115,7 @@ static const struct {
     [JOB_PROBE] = {"probe", run_probe, IDS_RANGES, false, SIGKILL},
     [JOB_REMOVE_REMAINS] = {"clean-up", run_remove_remains, IDS_RANGES, true, SIGKILL},
     [JOB_REMOVE_SAVE] = {"removal", run_remove_save, IDS_RANGES, false, SIGKILL},
+    [JOB_STORAGE] = {"storage job", run_storage, 256, false, SIGKILL},
     [JOB_SWEEP] = {"sweep", run_sweep, 1, false, SIGKILL},
 };
 

@@ -12,6 +12,7 @@ enum job_kind {
     JOB_PROBE,
     JOB_REMOVE_REMAINS,
     JOB_REMOVE_SAVE,
+    JOB_STORAGE,
     JOB_SWEEP,
     JOB_KIND_COUNT,
 };

@@ -15,8 +15,10 @@
 #include "launcher/cgroup.h"
 #include "launcher/channel.h"
 #include "launcher/disk.h"
+#include "launcher/image.h"
 #include "launcher/isolation.h"
 #include "launcher/process.h"
+#include "launcher/volume.h"
 #include "wire/epitaph.h"
 
 #define SETTLE_AFTER_MS 500
@@ -30,6 +32,7 @@ struct keeper {
     int lease;
     int64_t frozen_until;
     uint64_t saved_bytes; /* of the last save */
+    bool has_writable_volume;
     bool door_given;
     bool paused;
     uint64_t cpu_ms_before; /* A wake begins a new count, as it does when the machine was restored. */
@@ -231,12 +234,34 @@ static void keep(struct keeper *keeper)
     }
 }
 
+/* The image and the volumes are held until the keeper exits. */
+static bool take_storage(struct keeper *keeper, struct error *err)
+{
+    struct machine *machine = &keeper->machine;
+    for (size_t slot = 0; slot < machine->request.volume_count; slot++) {
+        if ((machine->volume_files[slot] = volume_open(&machine->request, slot, &machine->ids, err)) < 0)
+            return false;
+        keeper->has_writable_volume |= machine->request.volumes[slot].writable;
+    }
+    return (machine->request.volume_count == 0
+            || (machine->mounts = channel_take_attachment(keeper->channel, err)) >= 0)
+           && image_hold(machine->request.image, err);
+}
+
+/* QEMU leaves its writes in the host's cache. */
+static void flush_volumes(const struct keeper *keeper)
+{
+    for (size_t slot = 0; keeper->has_writable_volume && slot < keeper->machine.request.volume_count; slot++)
+        if (keeper->machine.volume_files[slot] > 0 && fsync(keeper->machine.volume_files[slot]) < 0)
+            log_info("a volume could not be written out: %m");
+}
+
 static bool start_machine(struct keeper *keeper, struct error *err)
 {
     struct machine *machine = &keeper->machine;
     const struct launch_request *request = &machine->request;
     AUTO_SAVE save = SAVE_NONE;
-    if (request->save && !save_open(request, &save, err))
+    if (!take_storage(keeper, err) || (request->save && !save_open(request, &save, err)))
         return false;
     machine->disk_file = disk_create(request->id, request->disk_mib, save.disk, err);
     if (machine->disk_file < 0)
@@ -326,7 +351,7 @@ void keeper_run(const struct launch_request *request, int channel, int control)
 {
     struct keeper keeper = {
         .isolation = isolation_of(request->isolation),
-        .machine = {.request = *request, .disk_file = -1, .process = -1, .door = {-1, -1}},
+        .machine = {.request = *request, .disk_file = -1, .mounts = -1, .process = -1, .door = {-1, -1}},
         .channel = channel,
         .control = control,
     };
@@ -335,6 +360,8 @@ void keeper_run(const struct launch_request *request, int channel, int control)
     if (started) {
         give_door(&keeper);
         keep(&keeper);
+        if (keeper.has_writable_volume && keeper.ending != ENDING_SAVED && keeper.isolation->wind_down)
+            keeper.isolation->wind_down(&keeper.machine);
     }
     siginfo_t info = end_process(keeper.machine.process);
     if (started) {
@@ -343,6 +370,7 @@ void keeper_run(const struct launch_request *request, int channel, int control)
     }
 
     keeper.isolation->destroy();
+    flush_volumes(&keeper);
     keeper_remove_remains(request->id);
     fd_close(&keeper.machine.disk_file);
     refuse_adoptions(&keeper);

@@ -16,6 +16,7 @@
 #include "launcher/isolation.h"
 #include "launcher/job.h"
 #include "launcher/process.h"
+#include "launcher/volume.h"
 
 #define FIRST_SERVER_PATIENCE_MS (10 * CLOCK_SECOND)
 #define SWEEP_DELAY_MS (10 * CLOCK_SECOND)
@@ -103,6 +104,20 @@ static bool answer_remove_save(const struct launch_request *request, int channel
     return job_start(JOB_REMOVE_SAVE, request, channel, err);
 }
 
+static bool answer_storage(const struct launch_request *request, int channel, struct error *err)
+{
+    return job_start(JOB_STORAGE, request, channel, err);
+}
+
+static bool answer_measure_volume(const struct launch_request *request, int channel, struct error *err)
+{
+    struct launch_reply reply = {.type = REPLY_DONE};
+    if (!volume_measure(request, &reply.usage.disk_bytes, err))
+        return false;
+    channel_reply(channel, &reply);
+    return true;
+}
+
 static const struct {
     enum launch_request_type type;
     bool (*answer)(const struct launch_request *request, int channel, struct error *err);
@@ -116,6 +131,11 @@ static const struct {
     {LAUNCH_LIST_SAVES, answer_list_saves},
     {LAUNCH_REMOVE_SAVE, answer_remove_save},
     {LAUNCH_FETCH_CRIU, answer_build_image},
+    {LAUNCH_MAKE_VOLUME, answer_storage},
+    {LAUNCH_REMOVE_VOLUME, answer_storage},
+    {LAUNCH_MEASURE_VOLUME, answer_measure_volume},
+    {LAUNCH_UNPACK_IMAGE, answer_storage},
+    {LAUNCH_REMOVE_IMAGE, answer_storage},
 };
 
 static bool answer(struct bytes message, int channel, struct error *err)

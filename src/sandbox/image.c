@@ -65,7 +65,7 @@ bool image_resolve(struct sandboxes *all, const char *name, bool build, uint64_t
 bool image_list(struct sandboxes *all, void (*visit)(const char *name, bool built, void *context),
                 void *context, struct error *err)
 {
-    for (enum stock_image image = 0; image < STOCK_IMAGE_COUNT; image++) {
+    for (enum stock_image image = 0; image < STOCK_IMAGE_IMPORTER; image++) {
         uint64_t id;
         bool built = image_resolve(all, stock_image_name(image), false, &id, PATIENCE_FOR(CLOCK_NEVER), err);
         if (!built && err->code != ERROR_IMAGE_NOT_BUILT)

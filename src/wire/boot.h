@@ -11,6 +11,7 @@
 /* On the kernel's command line, and so in the first process's environment: the ceiling on its processes. */
 #define BOOT_MEMORY_VARIABLE "sandpen_memory_mib"
 
-/* The serial numbers of the two block devices. */
+/* The serial numbers of the block devices. */
 #define BOOT_IMAGE_SERIAL "image"
 #define BOOT_DISK_SERIAL "disk"
+#define BOOT_VOLUME_SERIAL "volume%zu"

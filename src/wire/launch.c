@@ -12,6 +12,7 @@ static const char *const isolation_names[ISOLATION_KIND_COUNT] = {
 static const char *const stock_image_names[STOCK_IMAGE_COUNT] = {
     [STOCK_IMAGE_DEFAULT] = "default",
     [STOCK_IMAGE_MINIMAL] = "minimal",
+    [STOCK_IMAGE_IMPORTER] = "importer",
 };
 
 const char *isolation_kind_name(enum isolation_kind kind)
@@ -59,6 +60,12 @@ void launch_put_request(struct buffer *out, const struct launch_request *request
     buffer_put_u64(out, request->save);
     buffer_put_u8(out, request->save_flags);
     buffer_put_u64(out, (uint64_t)request->frozen_until);
+    buffer_put_u32(out, request->min_free_mib);
+    buffer_put_u8(out, request->volume_count);
+    for (size_t i = 0; i < request->volume_count; i++) {
+        buffer_put_u64(out, request->volumes[i].id);
+        buffer_put_u8(out, request->volumes[i].writable);
+    }
 }
 
 static bool check_start(const struct launch_request *request, struct error *err)
@@ -79,6 +86,26 @@ static bool check_start(const struct launch_request *request, struct error *err)
         if (ranges[i].value < ranges[i].min || ranges[i].value > ranges[i].max)
             return error_set(err, ERROR_INVALID_REQUEST, "%s must be from %u to %u, not %u", ranges[i].name,
                              ranges[i].min, ranges[i].max, ranges[i].value);
+    return true;
+}
+
+static void get_volumes(struct reader *reader, struct launch_request *request)
+{
+    request->volume_count = FIELD(reader, reader_u8);
+    reader->failed |= request->volume_count > LAUNCH_MAX_VOLUMES;
+    for (size_t i = 0; i < request->volume_count && !reader->failed; i++) {
+        request->volumes[i].id = reader_u64(reader);
+        request->volumes[i].writable = reader_u8(reader) != 0;
+    }
+}
+
+static bool check_storage(const struct launch_request *request, struct error *err)
+{
+    bool has_size = request->type == LAUNCH_MAKE_VOLUME || request->type == LAUNCH_UNPACK_IMAGE;
+    if (request->id == 0 || request->isolation >= ISOLATION_KIND_COUNT
+        || (has_size && (request->disk_mib < LAUNCH_MIN_DISK_MIB || request->disk_mib > LAUNCH_MAX_DISK_MIB)))
+        return error_set(err, ERROR_INVALID_REQUEST,
+                         "an image's or a volume's id, kind or size is out of range");
     return true;
 }
 
@@ -105,9 +132,13 @@ bool launch_get_request(struct bytes message, struct launch_request *request, st
     got.save = FIELD(&reader, reader_u64);
     got.save_flags = FIELD(&reader, reader_u8);
     got.frozen_until = (int64_t)FIELD(&reader, reader_u64);
+    got.min_free_mib = FIELD(&reader, reader_u32);
+    get_volumes(&reader, &got);
     if (reader.failed || got.expires_at < 0 || got.frozen_until < 0 || (got.save_flags && !got.save))
         return error_set(err, ERROR_INVALID_REQUEST, "a request to the launcher is malformed");
     if (got.type == LAUNCH_START && !check_start(&got, err))
+        return false;
+    if (got.type >= LAUNCH_MAKE_VOLUME && got.type <= LAUNCH_REMOVE_IMAGE && !check_storage(&got, err))
         return false;
     if ((got.type == LAUNCH_FIND_IMAGE || got.type == LAUNCH_BUILD_IMAGE) && got.id >= STOCK_IMAGE_COUNT)
         return error_set(err, ERROR_NOT_FOUND, "the running launcher does not know that image");

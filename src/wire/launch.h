@@ -7,6 +7,9 @@
  * The channel of LAUNCH_START or LAUNCH_ADOPT then stays open, to the process that keeps that sandbox, and
  * takes the KEEPER requests one at a time. Closing it leaves the sandbox running.
  *
+ * Some requests have an attachment: a descriptor, which the server sends as the first message on the channel.
+ * Root never reads it. That of a LAUNCH_START with volumes is a file, as wire/mounts.h describes.
+ *
  * A launcher outlives its server, so the two may be of different releases: numbers never change, fields are
  * added at the end only, and a field that is missing there reads as zero. */
 #pragma once
@@ -30,6 +33,7 @@
 #define LAUNCH_MAX_DISK_MIB (1024 * 1024)
 #define LAUNCH_MIN_PROCESSES 16
 #define LAUNCH_MAX_PROCESSES 32768
+#define LAUNCH_MAX_VOLUMES 8
 /* How long after the end of a lease the keeper stops a sandbox that no server has stopped. */
 #define LAUNCH_LEASE_GRACE_MS 5000
 /* The longest that saving or restoring a machine can take. */
@@ -44,6 +48,7 @@ enum isolation_kind {
 enum stock_image {
     STOCK_IMAGE_DEFAULT,
     STOCK_IMAGE_MINIMAL,
+    STOCK_IMAGE_IMPORTER, /* The tools that read other images. */
     STOCK_IMAGE_COUNT,
 };
 
@@ -70,6 +75,16 @@ enum launch_request_type {
     LAUNCH_REMOVE_SAVE = 17,
     /* Like LAUNCH_BUILD_IMAGE, for Sandpen's own copy of CRIU. */
     LAUNCH_FETCH_CRIU = 18,
+    /* `id`, `isolation`, and for the first `disk_mib`. REPLY_DONE; for the last, with `usage.disk_bytes`. A
+     * volume that is in use is not removed, and one that is not there is fine to remove. */
+    LAUNCH_MAKE_VOLUME = 32,
+    LAUNCH_REMOVE_VOLUME = 33,
+    LAUNCH_MEASURE_VOLUME = 34,
+    /* `id`, `disk_mib` as its limit, `min_free_mib`; the attachment is a tar stream. REPLY_DONE with
+     * `usage.disk_bytes`, once the image is on disk. */
+    LAUNCH_UNPACK_IMAGE = 35,
+    /* `id`, of an image that was unpacked. REPLY_DONE, also if there is none. */
+    LAUNCH_REMOVE_IMAGE = 36,
 
     /* REPLY_USAGE. */
     KEEPER_USAGE = 64,
@@ -105,6 +120,12 @@ struct launch_request {
     uint64_t save;
     uint8_t save_flags;
     int64_t frozen_until; /* If not 0, the lease's end only freezes the sandbox, and this time ends it. */
+    uint32_t min_free_mib;
+    uint8_t volume_count;
+    struct {
+        uint64_t id;
+        bool writable;
+    } volumes[LAUNCH_MAX_VOLUMES];
 };
 
 enum launch_reply_type {

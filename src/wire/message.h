@@ -55,9 +55,11 @@ enum message_type {
     REQUEST_REFRESH = 88,
     /* No payload. Guest: DATA holding a struct machine_gauges, DONE. */
     REQUEST_GAUGES = 89,
-    /* No payload. Guest: DONE, once its disk holds all its files and will not change until the next
+    /* No payload. Guest: DONE, once its disk and volumes hold all their files and will not change until the next
      * REQUEST_REFRESH. One that shares the host's kernel leaves that to the launcher. */
     REQUEST_STILL = 90,
+    /* A struct mounts (wire/mounts.h), once, to a machine that has just started with volumes. Guest: DONE. */
+    REQUEST_MOUNT = 91,
 
     /* No payload. Host: DATA holding any number of struct message_amendment, END. Guest: DONE. */
     REQUEST_AMEND = 92,
@@ -87,6 +89,9 @@ enum message_type {
     REQUEST_READ_TREE = 104,
     /* Host: a tree, END. Guest: DONE. */
     REQUEST_WRITE_TREE = 105,
+    /* Guest: DATA holding a tar archive of what is in the folder, DONE. It has no devices, sockets, or
+     * contents of other mounts. */
+    REQUEST_ARCHIVE = 106,
 
     /* A relay carries one TCP connection. Each end sends DATA that is not empty, then END when its side has
      * ended its sending. The guest sends DONE once it has sent END and passed on the host's. An ERROR, or a

@@ -21,6 +21,7 @@
 #include "launcher/container/protobuf.h"
 #include "launcher/container/revival.h"
 #include "launcher/container/stage.h"
+#include "launcher/container/volumes.h"
 #include "launcher/disk.h"
 #include "launcher/folder.h"
 
@@ -61,6 +62,20 @@ static void put_devices(struct criu_task *task)
                                       : memory_format("mnt[%s]:" STAGE "/%s", device->name, device->name);
         protobuf_put_bytes(&task->options, CRIU_EXTERNAL, bytes_of_text(mapping));
     }
+}
+
+static bool put_volumes(struct criu_task *task, const struct machine *machine, struct error *err)
+{
+    for (size_t slot = 0; slot < machine->request.volume_count; slot++) {
+        bool dumping = task->action == CRIU_DUMP;
+        AUTO_FREE char *path = dumping ? volumes_find(machine, slot, err) : volumes_stage_path(slot);
+        if (!path)
+            return false;
+        AUTO_FREE char *mapping = dumping ? memory_format("mnt[%s]:volume%zu", path, slot)
+                                          : memory_format("mnt[volume%zu]:%s", slot, path);
+        protobuf_put_bytes(&task->options, CRIU_EXTERNAL, bytes_of_text(mapping));
+    }
+    return true;
 }
 
 /* ---- Saving */
@@ -108,7 +123,8 @@ static bool dump_processes(struct dump *dump, struct error *err)
     protobuf_put_number(&task.options, CRIU_GHOST_LIMIT, UINT32_MAX);
     protobuf_put_number(&task.options, CRIU_TCP_SKIP_IN_FLIGHT, true);
     put_devices(&task);
-    bool dumped = note_door(dump->machine, dump->save, err) && criu_run(&task, err);
+    bool dumped = put_volumes(&task, dump->machine, err) && note_door(dump->machine, dump->save, err)
+                  && criu_run(&task, err);
     buffer_free(&task.options);
     return dumped;
 }
@@ -231,7 +247,8 @@ static bool restore_processes(struct restore *restore, const struct save *save, 
     };
     protobuf_put_bytes(&task.options, CRIU_ROOT, bytes_of_text(STAGE "/root"));
     put_devices(&task);
-    bool restored = put_door(&task, save, err) && criu_run(&task, err);
+    bool restored =
+        put_volumes(&task, restore->machine, err) && put_door(&task, save, err) && criu_run(&task, err);
     buffer_free(&task.options);
     return restored;
 }

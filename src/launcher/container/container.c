@@ -14,7 +14,6 @@
 
 #include "base/clock.h"
 #include "base/io.h"
-#include "base/memory.h"
 #include "launcher/cgroup.h"
 #include "launcher/container/checkpoint.h"
 #include "launcher/container/criu.h"
@@ -89,20 +88,11 @@ static pid_t start_process(struct machine *machine, int keeper_socket, struct er
 
 static bool equip_process(const struct machine *machine, pid_t pid, struct error *err)
 {
-    AUTO_FREE char *path = memory_format("/proc/%d", pid);
-    AUTO_FD process = open(path, O_PATH | O_CLOEXEC);
-    AUTO_FD user_namespace = process < 0 ? -1 : openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
-    if (user_namespace < 0)
-        return error_errno(err, "opening the sandbox's user namespace");
     /* So that sandpen-init can end a thousand busy processes promptly, where the host allows it. A priority
      * counts only within the sandbox's own cgroup, and commands get the ordinary one. */
     setpriority(PRIO_PROCESS, (id_t)pid, PRIO_MIN);
-    /* A sandbox must not inherit a service's protection from the OOM killer. EACCES means that it has none.
-     */
-    return (io_write_setting(process, "oom_score_adj", err, "0") || errno == EACCES)
-           && io_write_setting(process, "uid_map", err, "0 %u %u", machine->ids.first, IDS_PER_RANGE)
-           && io_write_setting(process, "gid_map", err, "0 %u %u", machine->ids.first, IDS_PER_RANGE)
-           && stage_assemble(machine, user_namespace, err);
+    AUTO_FD user_namespace = ids_give(&machine->ids, pid, err);
+    return user_namespace >= 0 && stage_assemble(machine, user_namespace, err);
 }
 
 static bool await_exec(int jail_socket, struct error *err)

@@ -1,5 +1,5 @@
 /* The process starts with every capability in its new user namespace, and none outside. It sets the sandbox
- * up, and then gives them up for good: whatever needs NET_ADMIN or SYS_ADMIN belongs before `confine`. */
+ * up, and then gives them up for good: whatever needs NET_ADMIN or SYS_ADMIN belongs before jail_confine. */
 #include "launcher/container/jail.h"
 
 #include <fcntl.h>
@@ -19,6 +19,7 @@
 #include "launcher/container/facade.h"
 #include "launcher/container/filter.h"
 #include "launcher/container/root.h"
+#include "launcher/container/volumes.h"
 #include "launcher/process.h"
 #include "wire/frame.h"
 #include "wire/outbound.h"
@@ -151,7 +152,7 @@ static bool arrange_descriptors(const struct jail *jail, int *keeper, int *progr
 
 /* Exec gives root exactly the bounding set, as the inheritable and ambient sets of a new user namespace are
  * empty. Until then SYS_ADMIN lets the filter be loaded without no_new_privs, which would break sudo. */
-static bool confine(struct error *err)
+bool jail_confine(struct error *err)
 {
     for (unsigned long capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
         if ((capability >= 64 || !(KEPT_CAPABILITIES & BIT(capability)))
@@ -168,7 +169,8 @@ static bool set_up(const struct machine *machine, const struct jail *jail, struc
         return false;
     if (unshare(CLONE_NEWNS | CLONE_NEWCGROUP) < 0)
         return error_errno(err, "making namespaces");
-    return apply_settings(err) && root_enter(machine, &cpus, err)
+    return apply_settings(err) && volumes_take(machine, err) && root_enter(machine, &cpus, err)
+           && volumes_place(machine, err)
            && (sched_setaffinity(0, sizeof(cpus), &cpus) == 0 || error_errno(err, "choosing CPUs"));
 }
 
@@ -177,7 +179,8 @@ void jail_run(const struct machine *machine, const struct jail *jail)
     struct error err;
     int keeper = jail->keeper;
     int program = isolation_guest_program();
-    if (set_up(machine, jail, &err) && arrange_descriptors(jail, &keeper, &program, &err) && confine(&err)) {
+    if (set_up(machine, jail, &err) && arrange_descriptors(jail, &keeper, &program, &err)
+        && jail_confine(&err)) {
         fexecve(program, (char *const[]){(char *)"sandpen-init", NULL}, (char *const[]){NULL});
         error_fill_errno(&err, "running sandpen-init");
     }

@@ -20,3 +20,6 @@ MUST_USE bool jail_name(const struct machine *machine, struct error *err);
 /* Its name, its network and its kernel settings. */
 MUST_USE bool jail_equip(const struct machine *machine, struct error *err);
 MUST_USE bool jail_leave_keyring(struct error *err);
+
+/* The last step before exec: leaves a container's capabilities, and its filter on system calls. */
+MUST_USE bool jail_confine(struct error *err);

@@ -8,6 +8,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/io.h"
+#include "launcher/container/volumes.h"
 #include "launcher/image.h"
 #include "launcher/loop.h"
 
@@ -45,17 +46,13 @@ static bool make_stage(struct error *err)
     return true;
 }
 
-/* A mount that is attached nowhere yet, or -1 with errno. */
-static int mount_ext4(const char *device)
+int stage_mount_ext4(const char *device, const char *const *flags)
 {
-    /* `discard` gives deleted files' room back to the host. `nobarrier`: nothing has to survive a power cut.
-     */
-    static const char *const flags[] = {"discard", "nobarrier", "noinit_itable", "no_prefetch_block_bitmaps"};
     AUTO_FD context = fsopen("ext4", FSOPEN_CLOEXEC);
     if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", device, 0) < 0
         || fsconfig(context, FSCONFIG_SET_STRING, "errors", "remount-ro", 0) < 0)
         return -1;
-    for (size_t i = 0; i < COUNT(flags); i++)
+    for (size_t i = 0; flags[i]; i++)
         if (fsconfig(context, FSCONFIG_SET_FLAG, flags[i], NULL, 0) < 0)
             return -1;
     if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
@@ -63,7 +60,7 @@ static int mount_ext4(const char *device)
     return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NODEV);
 }
 
-static bool attach_layer(int layer, const char *name, uint64_t flags, int user_namespace, struct error *err)
+bool stage_attach(int layer, const char *name, uint64_t flags, int user_namespace, struct error *err)
 {
     struct mount_attr attributes = {
         .attr_set = MOUNT_ATTR_IDMAP | flags,
@@ -90,14 +87,18 @@ static void remove_volatile_mark(int disk)
 
 static bool attach_disk(const struct machine *machine, int user_namespace, struct error *err)
 {
+    /* `discard` gives deleted files' room back to the host. `nobarrier`: nothing has to survive a power cut.
+     */
+    static const char *const flags[] = {"discard", "nobarrier", "noinit_itable", "no_prefetch_block_bitmaps",
+                                        NULL};
     if (!loop_attach(machine->disk_file, machine->ids.number, &loop, err))
         return false;
-    AUTO_FD disk = mount_ext4(loop.path);
+    AUTO_FD disk = stage_mount_ext4(loop.path, flags);
     if (disk < 0 || (disk_root = openat(disk, ".", O_RDONLY | O_CLOEXEC)) < 0)
         return error_errno(err, "mounting the sandbox's disk");
     remove_volatile_mark(disk);
     return io_make_folder(disk, "upper", 0755, err) && io_make_folder(disk, "work", 0700, err)
-           && attach_layer(disk, "disk", 0, user_namespace, err);
+           && stage_attach(disk, "disk", 0, user_namespace, err);
 }
 
 static bool mount_overlay(const struct machine *machine, struct error *err)
@@ -123,8 +124,9 @@ bool stage_assemble(const struct machine *machine, int user_namespace, struct er
 
     bool assembled =
         make_stage(err)
-        && attach_layer(image, "image", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV, user_namespace, err)
-        && attach_disk(machine, user_namespace, err) && mount_overlay(machine, err);
+        && stage_attach(image, "image", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV, user_namespace, err)
+        && attach_disk(machine, user_namespace, err) && mount_overlay(machine, err)
+        && volumes_stage(machine, user_namespace, err);
     /* The keeper goes on to remove files by relative paths. */
     if (fchdir(home) < 0)
         abort();
@@ -159,6 +161,7 @@ void stage_dismantle(void)
     /* A shutdown spares the unmount its writing, but the kernel announces each one on the host's console. */
     if (stage_usage(&usage, &ignored) && usage.disk_bytes > QUICK_TO_WRITE)
         ioctl(disk_root, EXT4_IOC_SHUTDOWN, &(uint32_t){EXT4_GOING_FLAGS_NOLOGFLUSH});
+    volumes_release();
     umount2(STAGE, MNT_DETACH);
     fd_close(&disk_root);
     fd_close(&loop.fd);

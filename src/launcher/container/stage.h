@@ -2,6 +2,7 @@
  * namespace, for the sandbox's first process to take:
  *
  *     STAGE/root       an overlay of the image and the sandbox's disk
+ *     STAGE/volume0 ... its volumes
  *     STAGE/null ...   device nodes, so that no inode is shared with the host's /dev
  *
  * Both layers are id-mapped, so on disk they hold the ids that the sandbox sees, whichever range it has. */
@@ -28,3 +29,9 @@ MUST_USE bool stage_sync(struct error *err);
 MUST_USE bool stage_usage(struct launch_usage *usage, struct error *err);
 /* Throws away whatever has not been written to the disk yet. */
 void stage_dismantle(void);
+
+/* A mount that is attached nowhere yet, or -1 with errno. `flags` ends with NULL. */
+int stage_mount_ext4(const char *device, const char *const *flags);
+/* Id-maps such a mount, and attaches it at `name`. */
+MUST_USE bool stage_attach(int layer, const char *name, uint64_t flags, int user_namespace,
+                           struct error *err);

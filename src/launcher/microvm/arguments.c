@@ -56,6 +56,13 @@ static void put_devices(struct buffer *out, const struct qemu_plan *plan)
     put_disk(out, BOOT_IMAGE_SERIAL, QEMU_FD_IMAGE, plan->image >= 0, "read-only=on");
     /* Nothing on it has to survive a power cut. */
     put_disk(out, BOOT_DISK_SERIAL, QEMU_FD_DISK, plan->disk >= 0, "discard=unmap,cache.no-flush=on");
+    /* Whatever the guest believes, a reader's descriptor cannot be written to. */
+    for (size_t slot = 0; slot < LAUNCH_MAX_VOLUMES; slot++) {
+        AUTO_FREE char *serial = memory_format(BOOT_VOLUME_SERIAL, slot);
+        bool present = slot < plan->volume_count;
+        put_disk(out, serial, QEMU_FD_VOLUMES + (int)slot, present,
+                 present && !plan->volumes[slot].writable ? "read-only=on" : "discard=unmap");
+    }
 }
 
 static void put_kernel(struct buffer *out, const struct shape *shape)

@@ -21,7 +21,7 @@
 #include "launcher/process.h"
 
 #define NAMESPACES (CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
-#define MAX_ARGUMENTS 96
+#define MAX_ARGUMENTS 160
 
 /* ---- In the keeper */
 
@@ -113,11 +113,16 @@ static bool place_descriptors(const int descriptors[QEMU_FD_COUNT], struct error
 
 static bool give_up_root(uint32_t user, struct error *err)
 {
-    struct stat disk;
-    if (fstat(QEMU_FD_DISK, &disk) < 0)
-        return error_errno(err, "measuring the disk");
-    /* The disk's file cannot grow. At exactly 1, no core dump is piped to the host's crash reporter. */
-    const struct rlimit file_size = {(rlim_t)disk.st_size, (rlim_t)disk.st_size};
+    rlim_t largest = 0;
+    for (int fd = QEMU_FD_DISK; fd < QEMU_FD_COUNT; fd++) {
+        struct stat disk;
+        if (fstat(fd, &disk) < 0)
+            return error_errno(err, "measuring a disk");
+        largest = MAX(largest, (rlim_t)disk.st_size);
+    }
+    /* No disk's file can outgrow the largest. At exactly 1, no core dump is piped to the host's crash
+     * reporter. */
+    const struct rlimit file_size = {largest, largest};
     if (setrlimit(RLIMIT_FSIZE, &file_size) < 0
         || (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) < 0 && errno != EPERM)
         || setrlimit(RLIMIT_NOFILE, &(struct rlimit){KIB, KIB}) < 0 || setsid() < 0)

@@ -3,6 +3,7 @@
 #include "launcher/microvm/microvm.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -17,6 +18,7 @@
 #include "launcher/microvm/saved.h"
 #include "launcher/microvm/template.h"
 
+#define WIND_DOWN_PATIENCE_MS (60 * CLOCK_SECOND)
 #define SETTLE_PATIENCE_MS CLOCK_SECOND
 #define FREEZE_PATIENCE_MS (60 * CLOCK_SECOND)
 #define SAVED_FILE "machine"
@@ -73,7 +75,7 @@ static bool run(struct machine *machine, int saved, struct error *err)
     struct qemu_plan plan;
     if (!plan_machine(machine, &plan, err))
         return false;
-    AUTO_FD image = image_open_block(machine->request.image, err);
+    AUTO_FD image = image_open_block(machine->request.image, &machine->ids, err);
     AUTO_FD template = image < 0 || saved >= 0 ? -1 : template_open(&plan, err);
     plan.saved = saved >= 0 ? saved : template;
     struct launch_usage before;
@@ -83,6 +85,10 @@ static bool run(struct machine *machine, int saved, struct error *err)
 
     plan.image = image;
     plan.disk = machine->disk_file;
+    for (; plan.volume_count < machine->request.volume_count; plan.volume_count++) {
+        plan.volumes[plan.volume_count].file = machine->volume_files[plan.volume_count];
+        plan.volumes[plan.volume_count].writable = machine->request.volumes[plan.volume_count].writable;
+    }
     return saved_restore(&plan, &qemu, err) && hand_over(machine, err);
 }
 
@@ -150,6 +156,14 @@ static bool usage(const struct machine *machine, struct launch_usage *figures, s
     return true;
 }
 
+/* At the end of its door the guest kills its processes, writes its volumes out, and exits. */
+static void wind_down(const struct machine *machine)
+{
+    struct error err;
+    if (shutdown(machine->door[1], SHUT_WR) == 0 && thaw(machine, &err))
+        io_wait(machine->process, POLLIN, clock_after(WIND_DOWN_PATIENCE_MS));
+}
+
 static void destroy(void)
 {
     qemu_end(&qemu);
@@ -166,6 +180,7 @@ const struct isolation microvm_isolation = {
     .save = save_machine,
     .settle = settle,
     .usage = usage,
+    .wind_down = wind_down,
     .destroy = destroy,
     .clean_exit = ENDING_KERNEL_STOPPED,
 };

@@ -1,7 +1,7 @@
 /* What one QEMU is to run, and where it finds the parts. */
 #pragma once
 
-#include "base/auto.h"
+#include "wire/launch.h"
 
 /* A saved machine can only be restored to the same. */
 struct shape {
@@ -19,6 +19,11 @@ struct qemu_plan {
     int saved;       /* read-only */
     int image;       /* read-only */
     int disk;
+    size_t volume_count;
+    struct {
+        int file;
+        bool writable;
+    } volumes[LAUNCH_MAX_VOLUMES];
 };
 
 /* The descriptors that QEMU starts with. It has no others. */
@@ -28,7 +33,8 @@ enum qemu_descriptor {
     QEMU_FD_DOOR,
     QEMU_FD_IMAGE,
     QEMU_FD_DISK,
-    QEMU_FD_COUNT,
+    QEMU_FD_VOLUMES,
+    QEMU_FD_COUNT = QEMU_FD_VOLUMES + LAUNCH_MAX_VOLUMES,
 };
 
 /* The names in its root while it starts. */

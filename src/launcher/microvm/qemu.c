@@ -55,7 +55,7 @@ static int spawn(const struct qemu_plan *plan, struct qemu *qemu, struct error *
         error_fill_errno(err, "making QEMU's descriptors");
         return -1;
     }
-    const int descriptors[QEMU_FD_COUNT] = {
+    int descriptors[QEMU_FD_COUNT] = {
         null,
         output,
         output,
@@ -65,6 +65,8 @@ static int spawn(const struct qemu_plan *plan, struct qemu *qemu, struct error *
         [QEMU_FD_IMAGE] = plan->image < 0 ? null : plan->image,
         [QEMU_FD_DISK] = plan->disk < 0 ? null : plan->disk,
     };
+    for (size_t slot = 0; slot < LAUNCH_MAX_VOLUMES; slot++)
+        descriptors[QEMU_FD_VOLUMES + slot] = slot < plan->volume_count ? plan->volumes[slot].file : null;
     AUTO_BUFFER arguments = {0};
     arguments_put(&arguments, plan);
     return cage_run(plan, buffer_bytes(&arguments), descriptors, &qemu->pid, &qemu->process, err);

@@ -10,7 +10,7 @@
 #include "launcher/microvm/qemu.h"
 
 /* Of the file's layout, and of the machine that arguments.c and shape_ram_bytes describe. */
-#define SAVED_VERSION 1
+#define SAVED_VERSION 2
 
 /* Stops the guest and writes it to `file`, which is empty, with no flush. The time grows with the memory that
  * the guest has used, not with its size. Whether or not this succeeds, saved_resume lets the guest run on. */
