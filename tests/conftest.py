@@ -122,7 +122,7 @@ def sbx(new_sandbox):
     return new_sandbox()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def cli(server):
     """Runs `sandpen` against the shared server. Keywords are those of `subprocess.run`."""
     return server.cli

@@ -74,8 +74,9 @@ def test_orphans_are_reaped(sbx):
     wait_until(lambda: sbx.exec("exec ps -e -o pid=").stdout.count("\n") == 3, "only ps is left")
 
 
-@pytest.mark.both_kinds
 def test_a_timeout_keeps_the_output_and_ends_a_detached_child(sbx):
+    # An emulated guest can need the whole second to run its first shell.
+    sbx.exec("echo")
     script = "echo begun; setsid sh -c 'sleep 3; touch late' & sleep 60"
     result = sbx.exec(script, timeout_seconds=1)
     assert (result.stdout, result.exit_code, result.timed_out) == ("begun\n", 124, True)

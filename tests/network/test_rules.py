@@ -36,6 +36,7 @@ def verdicts(sandbox):
     return [(each.host, each.port, each.verdict) for each in sandbox.network.connections()]
 
 
+@pytest.mark.both_kinds
 def test_the_public_internet_needs_no_settings(new_sandbox, reach, internet):
     sandbox = new_sandbox(image="default")
     internet.names["six.example.org"] = [PUBLIC_IPV6]

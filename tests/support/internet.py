@@ -172,7 +172,7 @@ class Internet:
     def server(self, *, egress=None, env=None, **sections):
         """A Sandpen server that is not started yet. Keywords are sections of its sandpen.conf."""
         proxies = dict.fromkeys(("http_proxy", "https_proxy", "no_proxy"), "")
-        server = Server("--api-addr", "none", env=proxies | (env or {}))
+        server = Server("--api-addr", "none", "--emulate", env=proxies | (env or {}))
         sections["egress"] = {"authorities": self.authority.path, **(egress or {})}
         sections.setdefault("mirrors", _NO_MIRRORS)
         (server.home / "sandpen.conf").write_text(
