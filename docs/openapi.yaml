@@ -882,11 +882,90 @@ paths:
                 properties: {items: {items: {$ref: "#/components/schemas/Sample"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/audit:
+    get:
+      summary: Search the audit trail, newest first
+      description: >-
+        Any request may name who is behind it in the headers `Sandpen-Agent` and `Sandpen-Task`, percent-encoded and of
+        256 bytes at most. A page of long records may be short although more follow.
+      parameters:
+        - {$ref: "#/components/parameters/audit_sandbox"}
+        - {$ref: "#/components/parameters/audit_type"}
+        - {$ref: "#/components/parameters/audit_subject"}
+        - {$ref: "#/components/parameters/audit_key"}
+        - {$ref: "#/components/parameters/audit_agent"}
+        - {$ref: "#/components/parameters/audit_task"}
+        - {$ref: "#/components/parameters/audit_outcome"}
+        - {$ref: "#/components/parameters/audit_text"}
+        - {$ref: "#/components/parameters/audit_since"}
+        - {$ref: "#/components/parameters/audit_until"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page of records
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/AuditRecord"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/audit/export:
+    get:
+      summary: The records as JSON Lines, oldest first
+      description: With `follow` it is an event stream, whose first ping comes when it has caught up.
+      parameters:
+        - {$ref: "#/components/parameters/audit_sandbox"}
+        - {$ref: "#/components/parameters/audit_type"}
+        - {$ref: "#/components/parameters/audit_subject"}
+        - {$ref: "#/components/parameters/audit_key"}
+        - {$ref: "#/components/parameters/audit_agent"}
+        - {$ref: "#/components/parameters/audit_task"}
+        - {$ref: "#/components/parameters/audit_outcome"}
+        - {$ref: "#/components/parameters/audit_text"}
+        - {$ref: "#/components/parameters/audit_since"}
+        - {$ref: "#/components/parameters/audit_until"}
+        - {name: after, in: query, description: Only records with a higher sequence., schema: {type: integer, minimum: 0}}
+        - {name: follow, in: query, schema: {type: boolean}}
+      responses:
+        "200": {description: An AuditRecord on each line, content: {application/x-ndjson: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/audit/verify:
+    get:
+      summary: Check the chain of hashes
+      parameters: [{name: head, in: query, description: The `head` of an earlier check., schema: {type: string}}]
+      responses:
+        "200": {description: The verdict, content: {application/json: {schema: {$ref: "#/components/schemas/AuditCheck"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/stats:
+    get:
+      summary: How commands and cells have ended
+      parameters:
+        - {name: by, in: query, schema: {enum: [hour, day], default: day}}
+        - {name: days, in: query, description: "The default is 7, or 1 by the hour.", schema: {type: integer, minimum: 1, maximum: 366}}
+        - {name: image, in: query, schema: {type: string}}
+      responses:
+        "200": {description: The counts, content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     key: {type: http, scheme: bearer}
 
   parameters:
+    audit_sandbox: {name: sandbox, in: query, description: "Its id, or its name if it has not stopped.", schema: {type: string}}
+    audit_type: {name: type, in: query, description: "Whole, or up to its dot.", schema: {type: string}}
+    audit_subject: {name: subject, in: query, description: "Such as a command's id.", schema: {type: string}}
+    audit_key: {name: key, in: query, description: "A key's id.", schema: {type: string}}
+    audit_agent: {name: agent, in: query, description: "The whole name.", schema: {type: string}}
+    audit_task: {name: task, in: query, description: "The whole name.", schema: {type: string}}
+    audit_outcome: {name: outcome, in: query, description: "Of a command or a cell.", schema: {type: string}}
+    audit_text: {name: text, in: query, description: "Found in the detail, subject, agent or task, in any ASCII case.", schema: {type: string}}
+    audit_since: {name: since, in: query, description: "A time, a date, or an age such as 15m, 2h or 7d.", schema: {type: string}}
+    audit_until: {name: until, in: query, description: "Like since, and left out.", schema: {type: string}}
     context: {name: context, in: path, required: true, schema: {type: string}}
     sandbox: {name: sandbox, in: path, required: true, description: "Its id, or its name if it has not stopped.", schema: {type: string}}
     process: {name: process, in: path, required: true, description: A command's id., schema: {type: string}}
@@ -957,6 +1036,62 @@ components:
     Isolation: {enum: [container, microvm]}
     Outcome: {enum: [ok, missing_import, syntax_error, exception, timeout, resource_kill, failed, null]}
     Limit: {enum: [memory, shared_memory, processes, disk, time, null], description: The ceiling that the sandbox hit while the command ran.}
+
+    AuditRecord:
+      type: object
+      properties:
+        version: {const: 1}
+        sequence: {type: integer}
+        at: {$ref: "#/components/schemas/Time"}
+        type: {type: string, description: docs/audit.md lists them.}
+        project: {type: [string, "null"]}
+        key_id: {type: [string, "null"]}
+        sandbox: {type: [string, "null"]}
+        subject: {type: [string, "null"]}
+        agent: {type: [string, "null"]}
+        task: {type: [string, "null"]}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        detail: {type: object}
+        previous: {type: string}
+        hash: {type: string}
+    AuditCheck:
+      type: object
+      properties:
+        intact: {type: boolean}
+        records: {type: integer, description: How many were found sound.}
+        since: {type: [string, "null"], format: date-time, description: The time of the oldest.}
+        head: {type: [string, "null"], description: "SEQUENCE:HASH of the last, to keep elsewhere."}
+        problem: {type: [string, "null"]}
+    OutcomeCounts: {type: object, description: A count for each outcome., additionalProperties: {type: integer}}
+    Stats:
+      type: object
+      properties:
+        by: {enum: [hour, day]}
+        buckets:
+          type: array
+          description: Oldest first, with none left out.
+          items:
+            type: object
+            properties: {start: {$ref: "#/components/schemas/Time"}, outcomes: {$ref: "#/components/schemas/OutcomeCounts"}}
+        total: {$ref: "#/components/schemas/OutcomeCounts"}
+        warnings:
+          type: array
+          description: Images whose missing-import rate rose in the last 24 hours. A read-only key is not told the modules.
+          items:
+            type: object
+            properties:
+              project: {type: string}
+              image: {type: string}
+              runs: {type: integer}
+              missing_imports: {type: integer}
+              rate: {type: number}
+              earlier_rate: {type: number}
+              modules:
+                type: array
+                items:
+                  type: object
+                  properties: {name: {type: string}, installer: {enum: [pip, npm]}, package: {type: string}, count: {type: integer}}
+              recipe: {type: [object, "null"]}
 
     IsolationStatus:
       type: object

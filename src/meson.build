@@ -35,6 +35,7 @@ server_needs = [http, dependency('sqlite3'), dependency('libcrypto')]
 server_sources = []
 subdir('store')
 subdir('account')
+subdir('audit')
 subdir('egress')
 subdir('sandbox')
 subdir('cells')

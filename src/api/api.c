@@ -3,6 +3,8 @@
 
 #include "api/field.h"
 #include "api/once.h"
+#include "audit/audit.h"
+#include "audit/refusal.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -13,7 +15,7 @@
 static const struct route *const route_lists[] = {
     api_server_routes, api_sandbox_routes, api_pause_routes, api_command_routes,
     api_file_routes,   api_network_routes, api_cell_routes,  api_preview_routes,
-    api_key_routes,    api_login_routes,   api_usage_routes,
+    api_key_routes,    api_login_routes,   api_usage_routes, api_audit_routes,
 };
 
 static bool authenticate(struct call *call, const struct http_request *request, struct error *err)
@@ -28,6 +30,27 @@ static bool authenticate(struct call *call, const struct http_request *request, 
     }
     const char *key = authorization + strlen(BEARER);
     return caller_from_key(call->api->store, key + strspn(key, " "), &call->caller, err);
+}
+
+static bool read_name(struct call *call, const char *header, char name[AUDIT_MAX_NAME + 1], struct error *err)
+{
+    AUTO_BUFFER text = {0};
+    if (!text_put_percent_decoded(&text, bytes_of_text(http_header(call->exchange, header) ?: ""), false)
+        || text.length > AUDIT_MAX_NAME)
+        return error_set(err, ERROR_INVALID_REQUEST, "%s must be percent-encoded, and %d bytes at most",
+                         header, AUDIT_MAX_NAME);
+    memcpy(name, buffer_text(&text), text.length + 1);
+    return true;
+}
+
+static bool identify(struct call *call, const struct http_request *request, struct error *err)
+{
+    if (!authenticate(call, request, err))
+        return false;
+    struct audit_actor *actor = audit_actor();
+    actor->key_id = call->caller.key_id;
+    return read_name(call, "Sandpen-Agent", actor->agent, err)
+           && read_name(call, "Sandpen-Task", actor->task, err);
 }
 
 static bool match(const char *pattern, const char *path, struct bytes captures[API_MAX_CAPTURES])
@@ -101,7 +124,7 @@ static bool dispatch(struct call *call, const struct http_request *request, stru
 {
     bool public = is_public(request);
     const struct route *route =
-        public || authenticate(call, request, err) ? find_route(call, request, err) : NULL;
+        public || identify(call, request, err) ? find_route(call, request, err) : NULL;
     if (!route || !caller_may(&call->caller, route->needs, err)
         || !(call->query = field_parse_query(request->query, route->parameters ?: "", err)))
         return false;
@@ -123,7 +146,11 @@ static void handle(struct http_exchange *exchange, const struct http_request *re
 {
     struct call call = {api, exchange, .patience = {CLOCK_NEVER, http_socket(exchange)}};
     struct error err;
-    call_finish(&call, dispatch(&call, request, &err) ? NULL : &err);
+    bool answered = dispatch(&call, request, &err);
+    if (!answered)
+        refusal_note(call.api->store, &call.caller, request->method, request->path, &err);
+    call_finish(&call, answered ? NULL : &err);
+    *audit_actor() = (struct audit_actor){0};
 
     for (size_t i = 0; i < API_MAX_CAPTURES; i++)
         free(call.captures[i]);

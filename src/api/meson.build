@@ -1,5 +1,6 @@
 server_sources += files(
   'api.c',
+  'audit_routes.c',
   'call.c',
   'cell_routes.c',
   'command_routes.c',

@@ -9,6 +9,7 @@
 #include "cells/hub.h"
 #include "sandbox/internal.h"
 #include "sandbox/run.h"
+#include "sandbox/trail.h"
 
 /* The hub enforces a timeout, and gives a cell five seconds to stop. After this, it is not waited for. */
 #define TIMEOUT_GRACE_MS (8 * CLOCK_SECOND)
@@ -116,6 +117,28 @@ static const char *find_verdict(const struct collector *collector, const struct 
     return "exception";
 }
 
+static void tell_trail(struct run *run, const char *name, struct bytes text)
+{
+    struct capture bounded = {TRAIL_MAX_OUTPUT};
+    capture_put(&bounded, text);
+    if (text.length > 0)
+        json_object_set_new(run->cell, name, trail_describe_output(&bounded));
+    capture_free(&bounded);
+}
+
+static void describe_for_trail(struct run *run, const struct cell_result *result)
+{
+    AUTO_BUFFER error = {0};
+    capture_render(&result->error[CELL_ERROR_NAME], &error);
+    if (error.length > 0)
+        buffer_put_text(&error, ": ");
+    capture_render(&result->error[CELL_ERROR_VALUE], &error);
+    tell_trail(run, "error", buffer_bytes(&error));
+    for (size_t i = 0; i < result->display_count; i++)
+        if (result->displays[i].main)
+            tell_trail(run, "text", buffer_bytes(&result->displays[i].formats[CELL_TEXT].content));
+}
+
 static void settle(struct run *run, const struct collector *collector, const struct cell_options *options,
                    struct cell_result *result)
 {
@@ -133,6 +156,7 @@ static void settle(struct run *run, const struct collector *collector, const str
     run->evidence.exit =
         (struct message_exit){collector->exit_code ?: result->error[CELL_ERROR_NAME].total > 0,
                               command->timed_out, (uint64_t)(clock_now() - run->started)};
+    describe_for_trail(run, result);
     command->ending = run_settle(run);
     run_explain_blocks(run, command);
     if (command->timed_out)
@@ -152,7 +176,8 @@ bool cell_run(struct sandbox *sandbox, const struct caller *caller, const struct
     const char *context = options->context ?: CONTEXT_DEFAULT;
     json_auto_t *code = json_string(options->code);
     AUTO(run) run =
-        run_record(sandbox, caller, &(struct command_options){code, .context = context}, false, err);
+        run_record(sandbox, caller, &(struct command_options){code, .env = options->env, .context = context},
+                   false, err);
     if (!run)
         return false;
     result->command.id = run->id;
@@ -164,6 +189,7 @@ bool cell_run(struct sandbox *sandbox, const struct caller *caller, const struct
                   (json_int_t)options->timeout_ms, "sandbox", id_text(ID_SANDBOX, sandbox->record.id).text);
     AUTO(hub) hub = hub_ask(sandbox, caller, request, patience, err);
     AUTO_COLLECTOR collector = collector_new(options, listener, result);
+    collector.copies = run->output;
     if (!hub || !collect(run, hub, options, &collector, patience, err))
         return false;
     settle(run, &collector, options, result);

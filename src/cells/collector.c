@@ -76,6 +76,8 @@ static bool take_output(struct collector *collector, uint8_t channel, struct byt
     struct message_output output = {channel, collector->output_offset, data};
     collector->output_offset += data.length;
     capture_put(&collector->result->command.output[channel == OUTPUT_STDERR], data);
+    if (collector->copies)
+        capture_put(&collector->copies[channel == OUTPUT_STDERR], data);
     return !collector->listener || collector->listener->output(collector->listener->context, &output, err);
 }
 

@@ -12,6 +12,7 @@ struct collector {
     const struct cell_listener *listener; /* may be NULL */
     size_t max_output;
     size_t max_results;
+    struct capture *copies; /* NULL, or two that get stdout and stderr too */
 
     size_t kept; /* bytes, in the results and in the formats below */
     struct cell_display next;

@@ -37,8 +37,8 @@ static void feed(void *argument)
     struct patience patience = {CLOCK_NEVER, feeder->cancel[0]};
     struct error *err = &feeder->failure, unsent;
     /* A command need not read all its input. But it must not take a part for the whole. */
-    if (process_write(run->sandbox, run->id, (struct source){give_input, &feeder->input}, feeder->close,
-                      &patience, err)
+    if (process_feed(run->sandbox, run->id, (struct source){give_input, &feeder->input}, feeder->close,
+                     &patience, err)
         || err->code == ERROR_CONFLICT || err->code == ERROR_DISCONNECTED)
         return;
     feeder->failed = true;
@@ -53,7 +53,7 @@ static bool take_output(struct run *run, struct bytes payload, const struct comm
     struct message_output output;
     if (!message_get_output(payload, &output))
         return request_malformed(err);
-    evidence_note_output(&run->evidence, &output);
+    run_note_output(run, &output);
     capture_put(&result->output[output.channel == OUTPUT_STDERR], output.data);
     return !listener || listener->output(listener->context, &output, err);
 }

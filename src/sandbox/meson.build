@@ -26,5 +26,6 @@ server_sources += files(
   'saves.c',
   'snapshot.c',
   'start.c',
+  'trail.c',
   'watch.c',
 )

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "sandbox/life.h"
+#include "sandbox/trail.h"
 #include "wire/epitaph.h"
 
 /* A round of readings is stretched when there are many, so that its share of the host stays small. */
@@ -44,9 +45,10 @@ bool metering_save_state(struct sandbox *sandbox, struct error *err)
     struct store *store = sandbox->all->store;
     int64_t added = 0;
     if (!store_begin(store, err)
-        || !store_end(
-            store, store_update_sandbox(store, &sandbox->record, err) && follow_state(sandbox, &added, err),
-            err))
+        || !store_end(store,
+                      store_update_sandbox(store, &sandbox->record, err) && follow_state(sandbox, &added, err)
+                          && trail_state(sandbox, err),
+                      err))
         return false;
     sandbox->record.cost_micros += added;
     return true;
@@ -56,11 +58,16 @@ bool metering_save_lease(struct sandbox *sandbox, const char *payer, struct erro
 {
     struct store *store = sandbox->all->store;
     const struct sandbox_record *record = &sandbox->record;
-    return store_begin(store, err)
-           && store_end(store,
+    if (!store_begin(store, err))
+        return false;
+    char time[CLOCK_TEXT_SIZE];
+    struct audit_event event =
+        trail_event(sandbox, "sandbox.extended", record->name,
+                    json_pack("{s:s}", "expires_at", clock_format(record->expires_at, time)));
+    return audit_commit(store,
                         meter_extend(store, record->id, payer, record->expires_at, clock_wall(), err)
                             && store_update_sandbox(store, record, err),
-                        err);
+                        &event, err);
 }
 
 /* ---- Without it */

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "sandbox/internal.h"
 #include "sandbox/run.h"
+#include "sandbox/trail.h"
 
 /* How often a wait for a command looks whether its client is still there. */
 #define AWAIT_SLICE_MS 250
@@ -34,10 +35,10 @@ static bool read_output(struct sandbox *sandbox, struct process_request *request
     return false;
 }
 
-static bool note_output(void *evidence, const struct message_output *output, struct error *err)
+static bool note_output(void *run, const struct message_output *output, struct error *err)
 {
     (void)err;
-    evidence_note_output(evidence, output);
+    run_note_output(run, output);
     return true;
 }
 
@@ -67,10 +68,9 @@ static void follow(void *argument)
             return;
     }
     bool ended;
-    if (run->evidence.exit.code != 0
-        && !read_output(run->sandbox, &(struct process_request){run->id},
-                        &(struct command_listener){NULL, note_output, &run->evidence}, &ended,
-                        PATIENCE_IF_AWAKE(LAST_WORDS_MS), &err))
+    if (!read_output(run->sandbox, &(struct process_request){run->id},
+                     &(struct command_listener){NULL, note_output, run}, &ended,
+                     PATIENCE_IF_AWAKE(LAST_WORDS_MS), &err))
         evidence_free(&run->evidence);
     run_settle(run);
 }
@@ -198,8 +198,8 @@ static struct door_stream *open_known(struct sandbox *sandbox, uint8_t type,
     return NULL;
 }
 
-bool process_write(struct sandbox *sandbox, uint64_t id, struct source input, bool close,
-                   const struct patience *patience, struct error *err)
+bool process_feed(struct sandbox *sandbox, uint64_t id, struct source input, bool close,
+                  const struct patience *patience, struct error *err)
 {
     struct process_request request = {id, close ? PROCESS_CLOSE_INPUT : 0};
     AUTO(door_stream) stream = open_known(sandbox, REQUEST_INPUT, &request, patience, err);
@@ -216,6 +216,26 @@ bool process_write(struct sandbox *sandbox, uint64_t id, struct source input, bo
     return request_send(stream, MESSAGE_END, piece, patience, err)
            && request_next(stream, &message, patience, err)
            && (message.type == MESSAGE_DONE || request_malformed(err));
+}
+
+struct recorded_input {
+    struct sandbox *sandbox;
+    uint64_t id;
+    struct source source;
+};
+
+static bool read_and_record(void *context, struct bytes *piece, struct error *err)
+{
+    struct recorded_input *input = context;
+    return input->source.read(input->source.context, piece, err)
+           && trail_input(input->sandbox, input->id, *piece, err);
+}
+
+bool process_write(struct sandbox *sandbox, uint64_t id, struct source input, bool close,
+                   const struct patience *patience, struct error *err)
+{
+    struct source recorded = {read_and_record, &(struct recorded_input){sandbox, id, input}};
+    return process_feed(sandbox, id, recorded, close, patience, err);
 }
 
 bool process_signal(struct sandbox *sandbox, uint64_t id, int signal, const struct patience *patience,

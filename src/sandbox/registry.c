@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "sandbox/life.h"
+#include "sandbox/trail.h"
 
 struct sandbox *sandbox_new(struct sandboxes *all, struct sandbox_record record)
 {
@@ -112,7 +113,8 @@ static bool add_with_reservation(struct sandbox *sandbox, struct error *err)
     return store_begin(store, err)
            && store_end(store,
                         store_add_sandbox(store, record, err)
-                            && metering_reserve(sandbox, record->key_id.text, lease_ms, err),
+                            && metering_reserve(sandbox, record->key_id.text, lease_ms, err)
+                            && trail_state(sandbox, err),
                         err);
 }
 

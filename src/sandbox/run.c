@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "sandbox/internal.h"
+#include "sandbox/trail.h"
 
 static bool check_word(const json_t *word, struct error *err)
 {
@@ -98,6 +99,7 @@ struct run *run_resume(struct sandbox *sandbox, uint64_t id)
 {
     struct run *run = NEW(struct run);
     *run = (struct run){sandbox_hold(sandbox), id, .started = clock_now()};
+    run->output[0].limit = run->output[1].limit = TRAIL_MAX_OUTPUT;
     return run;
 }
 
@@ -117,14 +119,19 @@ struct run *run_record(struct sandbox *sandbox, const struct caller *caller,
         .started_at = clock_wall(),
     };
     struct launch_usage usage;
+    struct reader input = {options->input};
     if (!sandbox_wake(sandbox, caller, err) || !sandbox_usage(sandbox, &usage, err)
-        || (!options->unrecorded && !store_add_command(sandbox->all->store, &record, err)))
+        || (!options->unrecorded && !trail_command(sandbox, &record, options->env, &input, err)))
         return NULL;
 
-    struct run *run = run_resume(sandbox, record.id);
+    AUTO(run) run = run_resume(sandbox, record.id);
+    run->settled = options->unrecorded;
+    run->actor = *audit_actor();
+    run->actor.key_id = caller->key_id;
+    run->cell = options->context ? json_object() : NULL;
     run->evidence.before = usage;
     run->network_mark = network_mark(sandbox->network);
-    return run;
+    return options->unrecorded || trail_input(sandbox, run->id, input.rest, err) ? TAKE(run) : NULL;
 }
 
 struct run *run_start(struct sandbox *sandbox, const struct caller *caller,
@@ -141,12 +148,18 @@ struct run *run_start(struct sandbox *sandbox, const struct caller *caller,
     return run && send_command(run, flags, buffer_bytes(&command), patience, err) ? TAKE(run) : NULL;
 }
 
+void run_note_output(struct run *run, const struct message_output *output)
+{
+    evidence_note_output(&run->evidence, output);
+    capture_put(&run->output[output->channel == OUTPUT_STDERR], output->data);
+}
+
 static void record_ending(struct run *run, const struct command_ending *ending)
 {
     struct error err;
-    run->settled = true;
-    if (!store_end_command(run->sandbox->all->store, run->sandbox->record.id, run->id, ending, &err))
+    if (!run->settled && !trail_ending(run, ending, &err))
         log_error(&err);
+    run->settled = true;
     LOCKED(&run->sandbox->lock);
     pthread_cond_broadcast(&run->sandbox->changed);
 }
@@ -181,6 +194,9 @@ void run_free(struct run *run)
     if (!run->settled)
         record_ending(run, &(struct command_ending){-1, -1, "failed"});
     evidence_free(&run->evidence);
+    capture_free(&run->output[0]);
+    capture_free(&run->output[1]);
+    json_decref(run->cell);
     sandbox_release(run->sandbox);
     free(run);
 }

@@ -1,6 +1,7 @@
 /* What foreground and background commands share: being recorded, started and judged. */
 #pragma once
 
+#include "audit/audit.h"
 #include "sandbox/command.h"
 #include "sandbox/outcome.h"
 
@@ -13,6 +14,11 @@ struct run {
     struct evidence evidence;
     uint64_t network_mark;
     bool settled; /* Its record needs nothing more from this run. */
+
+    /* For the audit trail. */
+    struct audit_actor actor;
+    struct capture output[2];
+    json_t *cell; /* What only a cell's ending has. NULL for a command. */
 };
 
 /* Records a command or a cell that the caller then starts. It has no stream. */
@@ -24,6 +30,10 @@ struct run *run_start(struct sandbox *sandbox, const struct caller *caller,
                       struct error *err);
 /* For a background command that is already recorded and started. It has no stream yet. */
 struct run *run_resume(struct sandbox *sandbox, uint64_t id);
+void run_note_output(struct run *run, const struct message_output *output);
+/* As process_write, for input that has been recorded already. */
+MUST_USE bool process_feed(struct sandbox *sandbox, uint64_t id, struct source input, bool close,
+                           const struct patience *patience, struct error *err);
 /* Judges the evidence, and records the ending. */
 struct command_ending run_settle(struct run *run);
 /* Names the hosts that the sandbox was refused while this ran, whichever of its processes asked. */

@@ -1,5 +1,6 @@
 server_sources += files(
   'answer_record.c',
+  'audit_record.c',
   'command_record.c',
   'key_record.c',
   'login_record.c',

@@ -211,6 +211,30 @@ const char *const sql_migrations[] = {
     "DROP TABLE old_commands;"
     "CREATE INDEX commands_by_sandbox ON commands (sandbox_id, sequence);"
     "CREATE INDEX running_commands ON commands (sandbox_id, sequence) WHERE running = 1",
+
+    "CREATE TABLE audit (" /* struct audit_row */
+    "  sequence INTEGER PRIMARY KEY,"
+    "  at BIGINT NOT NULL,"
+    "  type TEXT NOT NULL,"
+    "  project TEXT,"
+    "  key_id TEXT,"
+    "  sandbox_id TEXT,"
+    "  subject TEXT,"
+    "  agent TEXT,"
+    "  task TEXT,"
+    "  outcome TEXT,"
+    "  previous TEXT NOT NULL,"
+    "  hash TEXT NOT NULL,"
+    "  detail TEXT NOT NULL);" /* JSON; last, so that a search need not read past it */
+    "CREATE INDEX audit_by_sandbox ON audit (sandbox_id, sequence);"
+    "CREATE TABLE outcomes (" /* struct outcome_count */
+    "  hour BIGINT NOT NULL,"
+    "  project TEXT NOT NULL,"
+    "  image TEXT NOT NULL,"
+    "  outcome TEXT NOT NULL,"
+    "  module TEXT NOT NULL,"
+    "  count BIGINT NOT NULL,"
+    "  PRIMARY KEY (hour, project, image, outcome, module))",
 };
 
 const size_t sql_migration_count = COUNT(sql_migrations);

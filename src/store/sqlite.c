@@ -244,6 +244,11 @@ struct store *store_open(const char *path, struct error *err)
     return TAKE(store);
 }
 
+struct store *store_open_another(struct store *store, struct error *err)
+{
+    return store_open(sqlite3_db_filename(store->database, "main"), err);
+}
+
 void store_close(struct store *store)
 {
     if (!store)

@@ -9,6 +9,8 @@ struct store;
 
 /* Opens or makes the database, and brings it to the newest format. One from a later release is refused. */
 struct store *store_open(const char *path, struct error *err);
+/* A connection of its own to the same database, for long reads that must hold nobody up. */
+struct store *store_open_another(struct store *store, struct error *err);
 void store_close(struct store *store);
 DEFINE_AUTO(store, store_close)
 

@@ -1,0 +1,125 @@
+#include "audit/audit.h"
+
+#include <string.h>
+
+#include "audit/line.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "http/base64.h"
+
+#define PREFIX_LENGTH 4
+#define CREDENTIAL_DIGITS 48
+
+/* Keys, device codes, tickets, sessions and previews' tokens. */
+static const char credential_prefixes[][PREFIX_LENGTH + 1] = {"spn_", "e2b_", "spd_", "spt_", "sps_", "spv_"};
+
+struct audit_actor *audit_actor(void)
+{
+    static _Thread_local struct audit_actor actor;
+    return &actor;
+}
+
+/* `text` has a NUL after its `length` bytes. */
+static void mask_credentials(char *text, size_t length)
+{
+    for (char *at = text; (at = memchr(at, '_', length - (size_t)(at - text))); at++)
+        for (size_t i = 0; at - text >= PREFIX_LENGTH - 1 && i < COUNT(credential_prefixes); i++)
+            if (memcmp(at + 1 - PREFIX_LENGTH, credential_prefixes[i], PREFIX_LENGTH) == 0
+                && strspn(at + 1, "0123456789abcdef") >= CREDENTIAL_DIGITS)
+                memset(at + 1, '*', CREDENTIAL_DIGITS);
+}
+
+json_t *audit_bytes(struct bytes bytes)
+{
+    AUTO_BUFFER text = {0};
+    text_put_utf8(&text, bytes);
+    return json_stringn_nocheck(buffer_text(&text), text.length);
+}
+
+json_t *audit_text(const char *text)
+{
+    return text ? audit_bytes(bytes_of_text(text)) : json_null();
+}
+
+json_t *audit_add_input(json_t *detail, struct bytes input)
+{
+    if (input.length == 0)
+        return detail;
+    if (text_is_utf8(input) && !memchr(input.data, 0, input.length)) {
+        json_object_set_new(detail, "stdin", json_stringn_nocheck((const char *)input.data, input.length));
+        return detail;
+    }
+    AUTO_FREE char *masked = memory_copy(input.data, input.length);
+    mask_credentials(masked, input.length);
+    AUTO_BUFFER encoded = {0};
+    base64_put(&encoded, (struct bytes){(const uint8_t *)masked, input.length});
+    json_object_set_new(detail, "stdin_base64", json_stringn_nocheck(buffer_text(&encoded), encoded.length));
+    return detail;
+}
+
+static char *clean(const char *text)
+{
+    AUTO_BUFFER valid = {0};
+    text_put_utf8(&valid, bytes_of_text(text ?: ""));
+    char *copy = memory_copy(buffer_text(&valid), valid.length);
+    mask_credentials(copy, valid.length);
+    return copy;
+}
+
+/* The head is read afresh each time, so a transaction that is rolled back leaves no gap. */
+static bool append(struct store *store, struct audit_row row, struct error *err)
+{
+    struct audit_link head = LINE_ORIGIN;
+    if (!store_find_audit_head(store, &head, err))
+        return false;
+    row.sequence = head.sequence + 1;
+    row.at = clock_wall();
+    row.previous = head.hash;
+    struct digest hash = line_hash(&row);
+    row.hash = hash.text;
+    return store_add_audit(store, &row, err);
+}
+
+bool audit_record(struct store *store, const struct audit_event *event, struct error *err)
+{
+    json_auto_t *object = event->detail ?: json_object();
+    AUTO_FREE char *detail = json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII);
+    if (!detail)
+        return error_set(err, ERROR_INTERNAL, "The audit record of %s is not valid JSON", event->type);
+    mask_credentials(detail, strlen(detail));
+
+    const struct audit_actor *actor = event->actor ?: audit_actor();
+    AUTO_FREE char *subject = clean(event->subject);
+    AUTO_FREE char *agent = clean(actor->agent);
+    AUTO_FREE char *task = clean(actor->task);
+    struct id_text sandbox = event->sandbox_id ? id_text(ID_SANDBOX, event->sandbox_id) : (struct id_text){0};
+    struct audit_row row = {
+        .type = event->type,
+        .project = event->project ?: "",
+        .key_id = *actor->key_id.text ? actor->key_id.text : event->key_id ?: "",
+        .sandbox = sandbox.text,
+        .subject = subject,
+        .agent = agent,
+        .task = task,
+        .outcome = event->outcome ?: "",
+        .detail = detail,
+    };
+    return (store_begin(store, err) && store_end(store, append(store, row, err), err))
+           || error_wrap(err, "Writing the audit record of %s", event->type);
+}
+
+void audit_note(struct store *store, const struct audit_event *event)
+{
+    struct error err;
+    if (!audit_record(store, event, &err))
+        log_error(&err);
+}
+
+bool audit_commit(struct store *store, bool succeeded, const struct audit_event *event, struct error *err)
+{
+    if (!succeeded)
+        json_decref(event->detail);
+    return store_end(store, succeeded && audit_record(store, event, err), err);
+}
