@@ -34,8 +34,9 @@ enum qemu_descriptor {
     QEMU_FD_IMAGE,
     QEMU_FD_DISK,
     QEMU_FD_VOLUMES,
-    QEMU_FD_COUNT = QEMU_FD_VOLUMES + LAUNCH_MAX_VOLUMES,
 };
+
+#define QEMU_FD_COUNT (QEMU_FD_VOLUMES + LAUNCH_MAX_VOLUMES)
 
 /* The names in its root while it starts. */
 #define QEMU_KERNEL "vmlinuz"
