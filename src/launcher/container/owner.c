@@ -57,5 +57,8 @@ long syscall(long number, ...) /* NOLINT(readability-inconsistent-declaration-pa
     long result = real_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
     if (owning && !(cloning && result == 0))
         act_as(0);
+    /* A change of user takes a process's own /proc files from it. */
+    if (cloning && result == 0)
+        prctl(PR_SET_DUMPABLE, 1);
     return result;
 }
