@@ -1,17 +1,11 @@
 #include "launcher/isolation.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
+#include <sys/mount.h>
 
 #include "base/io.h"
 #include "launcher/container/container.h"
 #include "launcher/microvm/microvm.h"
-
-#ifndef MFD_EXEC
-#define MFD_EXEC 0x10U
-#endif
 
 static int guest_program = -1;
 
@@ -30,27 +24,31 @@ int isolation_guest_program(void)
     return guest_program;
 }
 
+/* A memfd would do, but CRIU cannot restore a process that was run from one. */
+int isolation_seal_program(struct bytes program, struct error *err)
+{
+    AUTO_FD context = fsopen("tmpfs", FSOPEN_CLOEXEC);
+    AUTO_FD root = context >= 0 && fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0
+                       ? fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
+                       : -1;
+    int file = -1;
+    if (root < 0 || !io_write_file(root, "sandpen-init", 0555, program, err)
+        || fsconfig(context, FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0
+        || fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0
+        || (file = openat(root, "sandpen-init", O_RDONLY | O_CLOEXEC)) < 0) {
+        error_fill_errno(err, "copying sandpen-init into memory");
+        if (errno == EPERM)
+            error_fill_hint(err, "Sandpen needs CAP_SYS_ADMIN. In a container, that takes --privileged.");
+    }
+    return file;
+}
+
 static bool load_guest_program(struct error *err)
 {
     AUTO_FREE char *path = io_sibling_program("sandpen-init", err);
-    if (!path)
-        return false;
-    AUTO_FD file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return error_errno(err, "opening %s", path);
-
-    /* Linux 6.3 added MFD_EXEC, and the setting that makes it necessary. */
-    AUTO_FD copy = memfd_create("sandpen-init", MFD_CLOEXEC | MFD_ALLOW_SEALING | MFD_EXEC);
-    if (copy < 0 && errno == EINVAL)
-        copy = memfd_create("sandpen-init", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    ssize_t copied = copy < 0 ? -1 : 1;
-    while (copied > 0)
-        copied = sendfile(copy, file, NULL, 16 * MIB);
-    if (copied < 0 || fchmod(copy, 0555) < 0
-        || fcntl(copy, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0)
-        return error_errno(err, "copying %s into memory", path);
-    guest_program = TAKE_FD(copy);
-    return true;
+    AUTO_BUFFER program = {0};
+    return path && io_read_file(AT_FDCWD, path, ISOLATION_MAX_PROGRAM, &program, err)
+           && (guest_program = isolation_seal_program(buffer_bytes(&program), err)) >= 0;
 }
 
 bool isolation_prepare(struct error *err)

@@ -58,3 +58,6 @@ const struct isolation *isolation_of(enum isolation_kind kind);
 MUST_USE bool isolation_prepare(struct error *err);
 /* A sealed copy of sandpen-init in memory. A sandbox that reached the file itself could change it. */
 int isolation_guest_program(void);
+/* Makes such a copy: the one file of a read-only file system that is attached nowhere. */
+int isolation_seal_program(struct bytes program, struct error *err);
+#define ISOLATION_MAX_PROGRAM (64 * MIB)

@@ -55,7 +55,7 @@ struct need {
     uint64_t value;
 };
 
-/* A disk alone can be started with any number of CPUs and any memory. */
+/* A disk alone can be started from any save, with any number of CPUs and any memory. */
 static size_t list_needs(const struct launch_request *sandbox, bool with_memory, struct need needs[MAX_NEEDS])
 {
     const struct need all[MAX_NEEDS] = {
@@ -63,7 +63,7 @@ static size_t list_needs(const struct launch_request *sandbox, bool with_memory,
         {"with_memory", with_memory},      {"vcpu", sandbox->vcpu},   {"memory_mib", sandbox->memory_mib},
     };
     memcpy(needs, all, sizeof(all));
-    return with_memory ? MAX_NEEDS : MAX_NEEDS - 2;
+    return with_memory ? MAX_NEEDS : MAX_NEEDS - 3;
 }
 
 void manifest_put(struct buffer *out, const struct launch_request *sandbox, bool with_memory)

@@ -3,6 +3,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/memory.h"
+#include "sandbox/features.h"
 #include "sandbox/life.h"
 #include "sandbox/pause.h"
 
@@ -67,6 +68,17 @@ static void start_all(struct brood *brood)
     thread_group_wait(&threads);
 }
 
+/* The files of a sandbox that cannot be woken can still be had: a fork without memory takes them from its
+ * save. */
+static bool take_paused_disk(struct sandbox *source, struct brood *brood)
+{
+    AUTO_SANDBOX_RECORD record = sandbox_describe(source);
+    if (brood->failure.code != ERROR_CANNOT_RESTORE || !sandbox_record_is_on_disk(&record))
+        return false;
+    brood->origin = (struct origin){record.pause.save};
+    return features_bequeath(source, false, brood->heritage, &brood->failure);
+}
+
 bool sandbox_fork(struct sandbox *source, const struct caller *caller, const struct fork_options *options,
                   struct sandbox *copies[FORK_MAX_COUNT], struct error *err)
 {
@@ -78,9 +90,11 @@ bool sandbox_fork(struct sandbox *source, const struct caller *caller, const str
 
     struct brood brood = {copies, .heritage = json_object()};
     uint8_t flags = options->with_memory ? SAVE_MEMORY : 0;
-    bool saved = sandbox_wake(source, caller, &brood.failure)
-                 && saves_make(source, flags, options->count, &brood.origin, brood.heritage, &brood.failure);
-    while (saved && brood.count < options->count
+    bool awake = sandbox_wake(source, caller, &brood.failure);
+    bool saved =
+        awake && saves_make(source, flags, options->count, &brood.origin, brood.heritage, &brood.failure);
+    bool ready = saved || (!awake && !options->with_memory && take_paused_disk(source, &brood));
+    while (ready && brood.count < options->count
            && (copies[brood.count] = admit_copy(source, caller, options, &brood.failure)))
         brood.count++;
     brood.failed = brood.count < options->count;

@@ -271,8 +271,8 @@ static bool wake(struct sandbox *sandbox, struct error *err)
     if (err->code != ERROR_NO_CAPACITY)
         err->code = ERROR_CANNOT_RESTORE;
     if (!*err->hint)
-        error_fill_hint(
-            err, "Its saved state is kept. Run `sandpen doctor` on the server's machine, and try again.");
+        error_fill_hint(err, "Its saved state is kept. Run `sandpen doctor` on the server's machine, and try "
+                             "again. A fork with memory=False gets at its files.");
     return error_wrap(err, "%s could not be woken", id_text(ID_SANDBOX, sandbox->record.id).text);
 }
 

@@ -1,15 +1,11 @@
-/* A save holds CRIU's images, and a file that says which of its pipes were the door. What ties a container to
+/* A save holds CRIU's images, and the files of handles.c. What ties a container to
  * the host is left out or replaced: its ids, cgroup, CPUs, network, name, devices and disk. */
 #include "launcher/container/checkpoint.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <string.h>
 #include <sys/mount.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "base/io.h"
 #include "base/memory.h"
@@ -17,23 +13,22 @@
 #include "launcher/cgroup.h"
 #include "launcher/container/criu.h"
 #include "launcher/container/facade.h"
+#include "launcher/container/handles.h"
 #include "launcher/container/jail.h"
 #include "launcher/container/protobuf.h"
 #include "launcher/container/revival.h"
 #include "launcher/container/stage.h"
+#include "launcher/container/survey.h"
 #include "launcher/container/volumes.h"
 #include "launcher/disk.h"
 #include "launcher/folder.h"
 
-#define DOOR_FILE "door"
 #define IMAGES STAGE "/images"
 #define SEIZE_SECONDS 60
 #define CRIU_PROCESSES 16
 #define CRIU_MEMORY_MIB 64
 /* Each of CRIU's images begins with two magic numbers. */
 #define IMAGE_HEADER_SIZE 8
-
-static const char *const door_keys[2] = {"input", "output"};
 
 void checkpoint_raise_ceilings(struct launch_request *ceilings)
 {
@@ -97,23 +92,15 @@ static bool follow_dump(void *dump, const char *step, pid_t first_process, struc
     return !text_equal(step, "post-dump") || save_disk(dump, err);
 }
 
-static bool note_door(const struct machine *machine, const struct save *save, struct error *err)
-{
-    AUTO_BUFFER text = {0};
-    for (size_t i = 0; i < COUNT(door_keys); i++) {
-        struct stat pipe;
-        if (fstat(machine->door[1 - i], &pipe) < 0)
-            return error_errno(err, "looking at the door");
-        buffer_put_format(&text, "%s %" PRIu64 "\n", door_keys[i], (uint64_t)pipe.st_ino);
-    }
-    return io_write_file(save->memory, DOOR_FILE, 0600, buffer_bytes(&text), err);
-}
-
 static bool dump_processes(struct dump *dump, struct error *err)
 {
-    struct criu_task task = {
-        CRIU_DUMP,    dump->save->memory,  .inherited = {-1, -1}, .owner = dump->machine->ids.first,
-        .cgroup = -1, .step = follow_dump, .context = dump};
+    struct criu_task task = {CRIU_DUMP,
+                             dump->save->memory,
+                             .inherited = {-1, -1, -1},
+                             .owner = dump->machine->ids.first,
+                             .cgroup = -1,
+                             .step = follow_dump,
+                             .context = dump};
     AUTO_FREE char *freezer = cgroup_freezer_path(dump->machine->request.id);
     protobuf_put_number(&task.options, CRIU_PID, (uint64_t)dump->machine->pid);
     protobuf_put_bytes(&task.options, CRIU_FREEZE_CGROUP, bytes_of_text(freezer));
@@ -123,8 +110,8 @@ static bool dump_processes(struct dump *dump, struct error *err)
     protobuf_put_number(&task.options, CRIU_GHOST_LIMIT, UINT32_MAX);
     protobuf_put_number(&task.options, CRIU_TCP_SKIP_IN_FLIGHT, true);
     put_devices(&task);
-    bool dumped = put_volumes(&task, dump->machine, err) && note_door(dump->machine, dump->save, err)
-                  && criu_run(&task, err);
+    bool dumped = survey_check(err) && handles_save(dump->machine, dump->save, &task, err)
+                  && put_volumes(&task, dump->machine, err) && criu_run(&task, err);
     buffer_free(&task.options);
     return dumped;
 }
@@ -170,6 +157,8 @@ static bool follow_restore(void *context, const char *step, pid_t first_process,
         return (machine->process >= 0 || error_errno(err, "finding the restored sandbox"))
                && revival_equip(machine, err);
     }
+    if (text_equal(step, "pre-resume"))
+        return survey_cut_connections(err);
     return !text_equal(step, "post-restore") || revival_finish(machine, &restore->cpus, err);
 }
 
@@ -211,24 +200,6 @@ static bool mount_images(const struct machine *machine, const struct save *save,
            || error_errno(err, "mounting the saved machine");
 }
 
-static bool put_door(struct criu_task *task, const struct save *save, struct error *err)
-{
-    AUTO_BUFFER text = {0};
-    if (!io_read_file(save->memory, DOOR_FILE, KIB, &text, err))
-        return error_wrap(err, "the saved machine is damaged");
-    for (size_t i = 0; i < COUNT(door_keys); i++) {
-        uint64_t inode;
-        if (!text_find_number(buffer_text(&text), door_keys[i], &inode))
-            return error_set(err, ERROR_CONFLICT, "the saved machine is damaged: it has no door");
-        AUTO_FREE char *key = memory_format("pipe:[%" PRIu64 "]", inode);
-        AUTO_BUFFER pair = {0};
-        protobuf_put_bytes(&pair, 1, bytes_of_text(key));
-        protobuf_put_number(&pair, 2, (uint64_t)task->inherited[i]);
-        protobuf_put_bytes(&task->options, CRIU_INHERIT_FD, buffer_bytes(&pair));
-    }
-    return true;
-}
-
 static bool restore_processes(struct restore *restore, const struct save *save, const int guest_door[2],
                               struct error *err)
 {
@@ -238,7 +209,6 @@ static bool restore_processes(struct restore *restore, const struct save *save, 
     struct criu_task task = {
         .action = CRIU_RESTORE,
         .images = images,
-        .inherited = {guest_door[0], guest_door[1]},
         .owner = restore->machine->ids.first,
         .cgroup = restore->cgroup.unified,
         .enter = enter_sandbox,
@@ -247,8 +217,8 @@ static bool restore_processes(struct restore *restore, const struct save *save, 
     };
     protobuf_put_bytes(&task.options, CRIU_ROOT, bytes_of_text(STAGE "/root"));
     put_devices(&task);
-    bool restored =
-        put_volumes(&task, restore->machine, err) && put_door(&task, save, err) && criu_run(&task, err);
+    bool restored = handles_restore(save, guest_door, &task, err) && put_volumes(&task, restore->machine, err)
+                    && criu_run(&task, err);
     buffer_free(&task.options);
     return restored;
 }

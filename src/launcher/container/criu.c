@@ -75,7 +75,7 @@ static bool arrange_mounts(struct error *err)
 
 static void execute(const struct criu_task *task, int socket, int preload, struct error *err)
 {
-    const int kept[] = {socket, preload, task->inherited[0], task->inherited[1]};
+    const int kept[] = {socket, preload, task->inherited[0], task->inherited[1], task->inherited[2]};
     for (size_t i = 0; i < COUNT(kept); i++)
         fcntl(kept[i], F_SETFD, 0);
     char *number = memory_format("%d", socket);

@@ -40,7 +40,7 @@ struct criu_task {
     enum criu_action action;
     int images;            /* a folder */
     struct buffer options; /* besides those that every task has */
-    int inherited[2];      /* Descriptors that CRIU gets under the same numbers, or -1. */
+    int inherited[3];      /* Descriptors that CRIU gets under the same numbers, or -1. */
     uint32_t owner;        /* of the sandbox's user namespace */
     int cgroup;            /* of version 2, to run it in; or -1 */
 

@@ -1,0 +1,9 @@
+/* Looking through a container's processes from its keeper, while they stand still. */
+#pragma once
+
+#include "launcher/isolation.h"
+
+/* Refuses, with ERROR_CANNOT_SAVE, what CRIU is known to save and then fail to restore. */
+MUST_USE bool survey_check(struct error *err);
+/* Resets every TCP connection to the outside. Its other end has gone, and nothing would tell it so. */
+MUST_USE bool survey_cut_connections(struct error *err);
