@@ -33,6 +33,8 @@ subdir('http')
 
 server_needs = [http, dependency('sqlite3'), dependency('libcrypto')]
 server_sources = []
+# For the folders that compile text in.
+c_string_escapes = [['\\', '\\\\'], ['"', '\\"'], ['?', '\\?'], ['\n', '\\n']]
 subdir('store')
 subdir('account')
 subdir('audit')
@@ -41,6 +43,7 @@ subdir('sandbox')
 subdir('cells')
 subdir('preview')
 subdir('api')
+subdir('console')
 server = declare_dependency(
   link_with: static_library('server', server_sources, dependencies: server_needs),
   dependencies: server_needs,

@@ -2,7 +2,7 @@
 rows = []
 foreach name : ['boot', 'context', 'hub', 'kernel', 'packages', 'process', 'reporter', 'shell', 'wire']
   source = import('fs').read('sandpen_cells' / name + '.py')
-  foreach pair : [['\\', '\\\\'], ['"', '\\"'], ['?', '\\?'], ['\n', '\\n']]
+  foreach pair : c_string_escapes
     source = source.replace(pair[0], pair[1])
   endforeach
   rows += '{"SANDPEN_CELLS_' + name + '", "' + source + '"}'

@@ -60,6 +60,7 @@ struct cli_command {
 };
 
 extern const struct cli_command cli_cell;
+extern const struct cli_command cli_console;
 extern const struct cli_command cli_context;
 extern const struct cli_command cli_copy;
 extern const struct cli_command cli_create;

@@ -1,10 +1,12 @@
 # All of the `sandpen` program, main included.
 cli_needs = [server, dependency('libcurl')]
 cli_sources = files(
+  'bridge.c',
   'browser.c',
   'client.c',
   'command.c',
   'command_cell.c',
+  'command_console.c',
   'command_copy.c',
   'command_doctor.c',
   'command_exec.c',

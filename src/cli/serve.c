@@ -18,6 +18,7 @@
 #include "base/memory.h"
 #include "base/socket.h"
 #include "cli/serve_home.h"
+#include "console/console.h"
 
 /* How long requests under way get to finish at a shutdown. */
 #define DRAIN_MS (2 * CLOCK_SECOND)
@@ -154,7 +155,8 @@ static bool serve_unprivileged(struct server *server, struct error *err)
 
     struct api api = {
         store, sandboxes, options->allow_group, (int64_t)id_new(), .egress = egress, .previews = previews};
-    struct http_handler handler = api_handler(&api);
+    struct http_handler routes = api_handler(&api);
+    struct http_handler handler = console_handler(&routes);
     handler.tls = options->tls->api.context ? &options->tls->api : NULL;
     struct http_server *http = http_server_start(server->listeners, server->listener_count, &handler, err);
     server->listener_count = 0;
