@@ -213,6 +213,39 @@ paths:
                 properties: {items: {items: {$ref: "#/components/schemas/Connection"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{sandbox}/distrust:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Mark the sandbox as untrusted
+      description: Its connections are cut, and it has no network or secrets, whatever its rules say. The first reason stays.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [reason]
+              properties: {reason: {type: string, minLength: 1, maxLength: 500}}
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/trust:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Lift the mark, as an approver
+      description: Forks and snapshots keep their own marks.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties: {note: {type: string, minLength: 1, maxLength: 500, description: For the audit trail.}}
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sandboxes/{sandbox}/pause:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     post:
@@ -1182,6 +1215,9 @@ components:
         stop_reason: {enum: [requested, lease_ended, out_of_memory, crashed, protocol_error, lost, start_failed, kernel_stopped, retention_ended, null]}
         idle_pause_seconds: {type: [number, "null"]}
         forked_from: {type: [string, "null"]}
+        untrusted: {type: boolean}
+        untrusted_reason: {type: [string, "null"]}
+        env_names: {type: array, items: {type: string}, description: The names in its `env`.}
         pause:
           type: [object, "null"]
           description: Set while it is paused. The lease does not run meanwhile.
@@ -1220,6 +1256,7 @@ components:
     Network:
       type: object
       properties:
+        lists: {type: array, items: {type: string}, description: "The server's lists that rules can name, such as `@pypi`."}
         internet: {type: boolean}
         allow: {$ref: "#/components/schemas/Hosts"}
         deny: {$ref: "#/components/schemas/Hosts"}
@@ -1234,6 +1271,7 @@ components:
         address: {type: [string, "null"]}
         verdict:
           enum: [allowed, internet_off, not_allowed, denied, above_ceiling, private_address, name_mismatch, too_many,
+            untrusted,
             bad_certificate, secret_changed, interrupted, proxy_refused, proxy_needs_name, no_such_host, unreachable]
         started_at: {$ref: "#/components/schemas/Time"}
         ended_at: {type: [string, "null"], format: date-time}

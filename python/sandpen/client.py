@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sandpen._api import account, images, network, pausing, previews, sandboxes, server
+from sandpen._api import account, images, network, pausing, previews, sandboxes, server, trust
 from sandpen._async_transport import AsyncTransport
 from sandpen._binding import AsyncHandle, Handle, awaitable, awaitable_into, blocking, blocking_into
 from sandpen._defaults import IDLE_CONNECTIONS
@@ -28,6 +28,7 @@ class Sandboxes(Handle):
     create = blocking_into(sandboxes.create, _sandbox)
     connect = blocking_into(sandboxes.connect, _sandbox)
     list = blocking(sandboxes.list_sandboxes)
+    trust = blocking(trust.trust)
 
 
 class AsyncSandboxes(AsyncHandle):
@@ -36,6 +37,7 @@ class AsyncSandboxes(AsyncHandle):
     create = awaitable_into(sandboxes.create, _async_sandbox)
     connect = awaitable_into(sandboxes.connect, _async_sandbox)
     list = awaitable(sandboxes.list_sandboxes)
+    trust = awaitable(trust.trust)
 
 
 class Images(Handle):

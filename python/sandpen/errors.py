@@ -85,6 +85,10 @@ class UnreachableError(SandpenError):
     """No server answered, or the connection to it broke."""
 
 
+class PolicyError(SandpenError):
+    """The guard has refused a crew."""
+
+
 class CommandError(SandpenError):
     """A command run with `check=True` did not exit with 0."""
 
@@ -119,6 +123,7 @@ _CLASSES: dict[str, type[SandpenError]] = {
     "spending_limit_reached": SpendingError,
     "image_not_built": ImageError,
     "image_build_failed": ImageError,
+    "policy_violation": PolicyError,
     "timeout": TimedOutError,
     "unreachable": UnreachableError,
     "setup_required": UnreachableError,

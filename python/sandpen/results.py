@@ -133,6 +133,9 @@ class SandboxInfo(_Result):
     stop_reason: str | None
     idle_pause_seconds: float | None
     forked_from: str | None
+    untrusted: bool
+    untrusted_reason: str | None
+    env_names: list[str]
     pause: Pause | None
     cost_micros: int
     usage: Usage | None

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from sandpen import _defaults
-from sandpen._api import commands, pausing, sandboxes
+from sandpen._api import commands, pausing, sandboxes, trust
 from sandpen._api import processes as background
 from sandpen._async_transport import AsyncTransport
 from sandpen._binding import AsyncHandle, Handle, awaitable, awaitable_into, blocking, blocking_into
@@ -44,6 +44,7 @@ class Sandbox(Handle):
         super().__init__(transport, f"{sandboxes.ROUTE}/{segment(found.info.id)}")
         self.id = found.info.id
         self.name = found.info.name
+        self._found = found
         self.files = Files(transport, f"{self._route}/files")
         self.network = Network(transport, f"{self._route}/network")
         self.previews = Previews(transport, f"{self._route}/previews")
@@ -86,6 +87,7 @@ class Sandbox(Handle):
     wake = blocking(pausing.wake)
     fork = blocking_into(pausing.fork, _sandboxes)
     snapshot = blocking(pausing.take_snapshot)
+    distrust = blocking(trust.distrust)
     exec = blocking(commands.execute)
     commands = blocking(commands.history)
     spawn = blocking_into(background.spawn, Process)
@@ -165,6 +167,7 @@ class AsyncSandbox(AsyncHandle):
     wake = awaitable(pausing.wake)
     fork = awaitable_into(pausing.fork, _async_sandboxes)
     snapshot = awaitable(pausing.take_snapshot)
+    distrust = awaitable(trust.distrust)
     exec = awaitable(commands.execute)
     commands = awaitable(commands.history)
     spawn = awaitable_into(background.spawn, AsyncProcess)

@@ -14,6 +14,7 @@ server_sources += files(
   'preview_routes.c',
   'sandbox_routes.c',
   'server_routes.c',
+  'trust_routes.c',
   'usage_routes.c',
   'value.c',
 )

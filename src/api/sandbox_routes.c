@@ -22,6 +22,15 @@ static json_t *describe_pausing(const struct sandbox_record *record)
         "forked_from", record->forked_from ? value_id(ID_SANDBOX, record->forked_from) : json_null());
 }
 
+static json_t *describe_exposure(const struct sandbox_record *record)
+{
+    json_t *names = json_array();
+    for (void *at = json_object_iter(record->env); at; at = json_object_iter_next(record->env, at))
+        json_array_append_new(names, json_string(json_object_iter_key(at)));
+    return json_pack("{s:b, s:o, s:o}", "untrusted", *record->untrusted != '\0', "untrusted_reason",
+                     value_text_or_null(record->untrusted), "env_names", names);
+}
+
 static json_t *describe_record(const struct sandbox_record *record)
 {
     json_t *description = json_pack(
@@ -37,6 +46,7 @@ static json_t *describe_record(const struct sandbox_record *record)
         value_text_or_null(stop_reason_name(record->stop_reason)), "cost_micros",
         (json_int_t)record->cost_micros, "usage");
     json_object_update_new(description, describe_pausing(record));
+    json_object_update_new(description, describe_exposure(record));
     return description;
 }
 

@@ -82,6 +82,8 @@ extern const struct cli_command cli_setup;
 extern const struct cli_command cli_shell;
 extern const struct cli_command cli_snapshot;
 extern const struct cli_command cli_stop;
+extern const struct cli_command cli_trust;
+extern const struct cli_command cli_distrust;
 extern const struct cli_command cli_wake;
 extern const struct cli_command cli_usage;
 

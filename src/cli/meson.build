@@ -18,6 +18,7 @@ cli_sources = files(
   'command_secret.c',
   'command_serve.c',
   'command_setup.c',
+  'command_trust.c',
   'command_usage.c',
   'criu.c',
   'download.c',

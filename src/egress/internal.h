@@ -45,6 +45,7 @@ struct network {
     pthread_mutex_t lock;
     json_t *description; /* of the rules */
     struct rules rules;
+    atomic_bool untrusted; /* It stands over the rules. It can be read without the lock. */
     struct link *links;
     size_t link_count;
     int64_t paced_until; /* when its attempts so far would have been made, at the steady rate */

@@ -51,6 +51,8 @@ static enum verdict judge_locked(const struct link *link, const struct attempt *
 {
     const struct network *network = link->network;
     enum verdict verdict = link->verdict;
+    if (verdict == VERDICT_ALLOWED && network->untrusted)
+        return VERDICT_UNTRUSTED;
     return verdict ?: rules_judge(&network->egress->settings->policy, &network->rules, attempt);
 }
 

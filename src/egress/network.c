@@ -36,6 +36,7 @@ static struct network *make(struct egress *egress, const struct sandbox_record *
     struct network *network = NEW(struct network);
     *network = (struct network){
         egress, NULL, 1, sandbox->id, sandbox->project, placeholders, PTHREAD_MUTEX_INITIALIZER, rules};
+    network->untrusted = *sandbox->untrusted != '\0';
     if (has_secrets(network)) {
         LOCKED(&egress->lock);
         network->next = egress->networks;
@@ -149,6 +150,22 @@ bool network_set_rules(struct network *network, json_t *rules, struct error *err
     return true;
 }
 
+void network_set_untrusted(struct network *network, bool untrusted)
+{
+    LOCKED(&network->lock);
+    network->untrusted = untrusted;
+    for (struct link *link = network->links; link && untrusted; link = link->next)
+        link_cut(link, VERDICT_UNTRUSTED);
+}
+
+json_t *network_list_names(const struct egress *egress)
+{
+    json_t *names = json_array(), *lists = egress->settings->lists;
+    for (void *at = json_object_iter(lists); at; at = json_object_iter_next(lists, at))
+        json_array_append_new(names, json_sprintf("@%s", json_object_iter_key(at)));
+    return names;
+}
+
 void network_cut_all(struct network *network)
 {
     LOCKED(&network->lock);
@@ -163,7 +180,8 @@ json_t *network_variables(const struct network *network)
     for (size_t i = 0; i < COUNT(trust_variables); i++)
         if (has_secrets(network) || settings->authorities.length > 0)
             json_object_set_new(variables, trust_variables[i].name, json_string(trust_variables[i].path));
-    json_object_update(variables, network->placeholders);
+    if (!network->untrusted)
+        json_object_update(variables, network->placeholders);
     return variables;
 }
 

@@ -25,6 +25,10 @@ DEFINE_AUTO(network, network_release)
 
 /* Replaces the rules, and has cut the connections that they do not allow by the time it returns. */
 MUST_USE bool network_set_rules(struct network *network, json_t *rules, struct error *err);
+/* While it is untrusted, it makes no look-up or connection and hands out no placeholder. */
+void network_set_untrusted(struct network *network, bool untrusted);
+/* A new array of the server's lists, as rules name them. */
+json_t *network_list_names(const struct egress *egress);
 /* For when the door closes. New connections are taken as before. */
 void network_cut_all(struct network *network);
 /* Takes over a stream that the guest has opened. It does not wait. */

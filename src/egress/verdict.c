@@ -6,6 +6,8 @@ static const struct {
 } verdicts[VERDICT_COUNT] = {
     [VERDICT_ALLOWED] = {"allowed"},
     [VERDICT_INTERNET_OFF] = {"internet_off", "this sandbox's internet is off"},
+    [VERDICT_UNTRUSTED] = {"untrusted", "outside text has reached this sandbox, so it is offline until an "
+                                        "approver trusts it"},
     [VERDICT_NOT_ALLOWED] = {"not_allowed", "it is not on this sandbox's allow list"},
     [VERDICT_DENIED] = {"denied", "it is on this sandbox's deny list"},
     [VERDICT_ABOVE_CEILING] = {"above_ceiling", "the server's operator does not allow it"},

@@ -4,6 +4,7 @@
 
 #include "http/proxy.h"
 #include "sandbox/relay.h"
+#include "sandbox/trust.h"
 
 /* How long the last bytes of a WebSocket get to reach the sandbox. */
 #define FAREWELL_MS (2 * CLOCK_SECOND)
@@ -13,6 +14,9 @@ static bool edit_response(struct http_proxy *proxy, struct http_draft *response,
     (void)err;
     const struct forward *forward = proxy->context;
     rewrite_response(&forward->rewrite, response);
+    /* Asked now, since a request can be held open until after the mark. */
+    if (trust_is_withdrawn(forward->sandbox))
+        rewrite_confine(&forward->rewrite, response);
     for (const struct http_field *field = forward->extra; field->name; field++)
         http_draft_add(response, field->name, field->value);
     return true;

@@ -6,6 +6,10 @@
 #include "preview/token.h"
 
 #define FORWARDED_PREFIX "X-Forwarded-"
+/* `sandbox` refuses the page new windows. */
+#define CONTENT_POLICY \
+    "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; form-action 'self'; base-uri 'self'; " \
+    "sandbox allow-scripts allow-same-origin allow-forms allow-modals allow-downloads"
 
 static const char *const local_hosts[] = {"localhost", "127.0.0.1", "[::1]", "0.0.0.0"};
 
@@ -76,4 +80,29 @@ void rewrite_response(const struct rewrite *rewrite, struct http_draft *response
     replace_origin(response, "Location", plain, rewrite->origin);
     /* A shared cache in front of the server would hand the response out with no token. */
     http_draft_add(response, "Cache-Control", "private");
+}
+
+/* Browsers drop tabs from an address, and read a backslash as a slash. */
+static bool stays_at(const char *origin, const char *url)
+{
+    size_t length = strlen(origin);
+    if (strncasecmp(url, origin, length) == 0)
+        return !url[length] || strchr("/?#", url[length]);
+    return !strpbrk(url, "\t\\") && strncmp(url, "//", 2) != 0 && url[strcspn(url, ":/?#")] != ':';
+}
+
+void rewrite_confine(const struct rewrite *rewrite, struct http_draft *response)
+{
+    /* Each has the browser call an address that no policy is asked about. The first two can ask for reports.
+     */
+    static const char *const calling[] = {"Content-Security-Policy", "Content-Security-Policy-Report-Only",
+                                          "Reporting-Endpoints", "Link", "Refresh"};
+    for (size_t i = 0; i < COUNT(calling); i++)
+        http_draft_remove(response, calling[i]);
+    for (size_t i = response->count; i-- > 0;)
+        if (strcasecmp(response->fields[i].name, "Location") == 0
+            && !stays_at(rewrite->origin, response->fields[i].value))
+            http_draft_remove_at(response, i);
+    http_draft_add(response, "Content-Security-Policy", CONTENT_POLICY);
+    http_draft_set(response, "X-DNS-Prefetch-Control", "off");
 }

@@ -14,3 +14,5 @@ struct rewrite {
 void rewrite_request(const struct rewrite *rewrite, struct http_draft *request);
 /* Points redirects at the viewer's origin, and removes what would reach beyond that origin. */
 void rewrite_response(const struct rewrite *rewrite, struct http_draft *response);
+/* For an untrusted sandbox, after rewrite_response: lets the page load nothing from elsewhere. */
+void rewrite_confine(const struct rewrite *rewrite, struct http_draft *response);

@@ -1,6 +1,7 @@
 #include "sandbox/features.h"
 
 #include "sandbox/internal.h"
+#include "sandbox/trust.h"
 
 /* Previews are not here, as a copy must not answer to its source's tokens. Nor are cells: all that is known
  * of them is in the sandbox. */
@@ -11,6 +12,7 @@ static const struct {
     bool (*bequeath)(struct sandbox *sandbox, json_t *part, struct error *err);
     bool (*inherit)(struct sandbox *copy, json_t *part, struct error *err);
 } features[] = {
+    {"trust", false, NULL, trust_bequeath, trust_inherit},
     {"network", false, NULL, sandbox_bequeath_network, sandbox_inherit_network},
     {"processes", true, process_resume_all, process_bequeath, process_inherit},
 };

@@ -27,5 +27,6 @@ server_sources += files(
   'snapshot.c',
   'start.c',
   'trail.c',
+  'trust.c',
   'watch.c',
 )

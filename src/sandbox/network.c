@@ -12,9 +12,10 @@ json_t *sandbox_describe_network(struct sandbox *sandbox, struct error *err)
     json_t *names = json_array(), *deny = json_object_get(rules, "deny");
     for (void *at = json_object_iter(placeholders); at; at = json_object_iter_next(placeholders, at))
         json_array_append_new(names, json_string(json_object_iter_key(at)));
-    return json_pack("{s:b, s:O?, s:o, s:o}", "internet", !json_is_false(json_object_get(rules, "internet")),
-                     "allow", json_object_get(rules, "allow"), "deny",
-                     json_is_array(deny) ? json_incref(deny) : json_array(), "secrets", names);
+    return json_pack(
+        "{s:b, s:O?, s:o, s:o, s:o}", "internet", !json_is_false(json_object_get(rules, "internet")), "allow",
+        json_object_get(rules, "allow"), "deny", json_is_array(deny) ? json_incref(deny) : json_array(),
+        "secrets", names, "lists", network_list_names(sandbox->all->egress));
 }
 
 bool sandbox_set_network(struct sandbox *sandbox, json_t *rules, struct error *err)

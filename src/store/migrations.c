@@ -235,6 +235,8 @@ const char *const sql_migrations[] = {
     "  module TEXT NOT NULL,"
     "  count BIGINT NOT NULL,"
     "  PRIMARY KEY (hour, project, image, outcome, module))",
+
+    "ALTER TABLE sandboxes ADD COLUMN untrusted TEXT",
 };
 
 const size_t sql_migration_count = COUNT(sql_migrations);

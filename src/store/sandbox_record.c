@@ -8,7 +8,7 @@
     "id, key_id, name, state, isolation, image, image_id, labels, env, vcpu, memory_mib, disk_mib, " \
     "max_processes, on_lease_end, created_at, expires_at, stopped_at, stop_reason, project, lease_ms, " \
     "idle_pause_ms, forked_from"
-#define READ_COLUMNS "cost_micros, " COLUMNS ", paused_at, retained_until, save_id, saved_bytes"
+#define READ_COLUMNS "cost_micros, " COLUMNS ", paused_at, retained_until, save_id, saved_bytes, untrusted"
 
 static const char *const state_names[SANDBOX_STATE_COUNT] = {
     [SANDBOX_STARTING] = "starting", [SANDBOX_RUNNING] = "running", [SANDBOX_PAUSING] = "pausing",
@@ -95,6 +95,7 @@ static bool read_record(struct row *row, void *context)
     record->pause.until = row_integer(row);
     record->pause.save = row_id(row, "");
     record->pause.bytes = (uint64_t)row_integer(row);
+    row_copy_text(row, record->untrusted);
     return false;
 }
 
@@ -128,6 +129,14 @@ bool store_update_sandbox(struct store *store, const struct sandbox_record *reco
             sql_text(reason_names[record->stop_reason]), sql_integer(record->pause.since),
             sql_integer(record->pause.until), sql_id_or_null("", record->pause.save),
             sql_integer(record->pause.bytes)),
+        err);
+}
+
+bool store_mark_sandbox(struct store *store, uint64_t id, const char *untrusted, struct error *err)
+{
+    return sql_execute(
+        store,
+        SQL("UPDATE sandboxes SET untrusted = $2 WHERE id = $1", sql_id(ID_SANDBOX, id), sql_text(untrusted)),
         err);
 }
 

@@ -6,6 +6,7 @@
 #include "wire/launch.h"
 
 #define SANDBOX_MAX_NAME 63
+#define SANDBOX_MAX_REASON 500
 
 enum sandbox_state {
     SANDBOX_STARTING,
@@ -64,7 +65,8 @@ struct sandbox_record {
     int64_t idle_pause_ms; /* 0 for never */
     uint64_t forked_from;  /* 0 unless it is a fork */
     struct pause_record pause;
-    int64_t cost_micros; /* so far; only the ledger writes it */
+    char untrusted[SANDBOX_MAX_REASON + 1]; /* why, or "" if it is trusted */
+    int64_t cost_micros;                    /* so far; only the ledger writes it */
 };
 
 #define AUTO_SANDBOX_RECORD __attribute__((cleanup(sandbox_record_clear))) struct sandbox_record
@@ -82,6 +84,8 @@ MUST_USE bool store_add_sandbox(struct store *store, const struct sandbox_record
 /* Saves what can change: the state, the lease, the pause and how it stopped. */
 MUST_USE bool store_update_sandbox(struct store *store, const struct sandbox_record *record,
                                    struct error *err);
+/* Saves `untrusted`, which nothing else writes. */
+MUST_USE bool store_mark_sandbox(struct store *store, uint64_t id, const char *untrusted, struct error *err);
 /* Leaves record->id 0 if there is none. */
 MUST_USE bool store_find_sandbox(struct store *store, uint64_t id, struct sandbox_record *record,
                                  struct error *err);

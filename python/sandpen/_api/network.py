@@ -29,6 +29,8 @@ class NetworkInfo(_Result):
     allow: list[str] | None
     deny: list[str]
     secrets: list[str]
+    lists: list[str]
+    """The server's lists that rules can name, such as "@pypi"."""
 
 
 @dataclass(frozen=True)

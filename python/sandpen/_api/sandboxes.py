@@ -24,6 +24,9 @@ class Found(NamedTuple):
 
     info: SandboxInfo
     renew: bool
+    reconnected: bool = False
+    host_variables: Sequence[str] = ()
+    """This process's variables whose values were passed in, under any name."""
 
 
 class CreateOptions(TypedDict, total=False):
@@ -102,12 +105,16 @@ def create(
     created = SandboxInfo.from_json(answer)
     if notice := answer.get("notice"):
         print(printable(f"sandpen: {notice}"), file=sys.stderr, flush=True)
-    return Found(created, renew=timeout_seconds is None and max_cost_micros is None)
+    values = list((env or {}).values())
+    passed = [key for key, value in os.environ.items() if len(value) >= 8 and value in values]
+    return Found(
+        created, timeout_seconds is None and max_cost_micros is None, host_variables=passed
+    )
 
 
 def connect(route: str, id_or_name: str) -> Flow[Found]:
     """Finds a sandbox by its id, or by its name if it has not stopped."""
-    return Found((yield from info(f"{route}/{segment(id_or_name)}")), renew=False)
+    return Found((yield from info(f"{route}/{segment(id_or_name)}")), renew=False, reconnected=True)
 
 
 def list_sandboxes(

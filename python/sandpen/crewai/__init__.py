@@ -8,6 +8,8 @@ if find_spec("crewai") is None:
         name="crewai",
     )
 
+from sandpen.crewai.fetch import fetch_tool
+from sandpen.crewai.guarding import check, guard
 from sandpen.crewai.tools import (
     SandboxExecTool,
     SandboxListFilesTool,
@@ -18,14 +20,21 @@ from sandpen.crewai.tools import (
     crew_tools,
     default_sandbox,
 )
+from sandpen.crewai.typed import typed_tool
+from sandpen.policy import Policy
 
 __all__ = [
+    "Policy",
     "SandboxExecTool",
     "SandboxListFilesTool",
     "SandboxReadFileTool",
     "SandboxRunPythonTool",
     "SandboxTool",
     "SandboxWriteFileTool",
+    "check",
     "crew_tools",
     "default_sandbox",
+    "fetch_tool",
+    "guard",
+    "typed_tool",
 ]

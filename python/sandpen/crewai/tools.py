@@ -17,6 +17,7 @@ from pydantic import Field, PrivateAttr, field_serializer, field_validator
 
 from sandpen.errors import SandpenError
 from sandpen.sandbox import Sandbox
+from sandpen.tools._budget import MAX_CALLS, MAX_REPEATS, Budget
 from sandpen.tools._toolbox import Toolbox, check_prefix, check_sandbox
 
 _default_lock = threading.Lock()
@@ -60,6 +61,8 @@ class SandboxTool(BaseTool):
     description: str = ""
     sandbox: Sandbox | str | None = None
     download_to: Path | None = None
+    max_calls: int | None = MAX_CALLS
+    max_repeats: int | None = MAX_REPEATS
     # With Crew(cache=True), a repeated command would be stale and a repeated write skipped.
     # It is left out of checkpoints, from which CrewAI refuses to load a function.
     cache_function: Any = Field(default=_never, exclude=True)
@@ -73,7 +76,8 @@ class SandboxTool(BaseTool):
 
     def model_post_init(self, context: Any, /) -> None:
         super().model_post_init(context)
-        self._toolbox = Toolbox(self._find_sandbox, self.download_to)
+        budget = Budget(self.max_calls, self.max_repeats)
+        self._toolbox = Toolbox(self._find_sandbox, self.download_to, budget)
         if not self.description:
             self.description = self._toolbox.describe(getattr(self._toolbox, self._action))
 
@@ -153,6 +157,8 @@ def crew_tools(
     prefix: str = "sandbox",
     python: bool = False,
     download_to: str | os.PathLike[str] | None = None,
+    max_calls: int | None = MAX_CALLS,
+    max_repeats: int | None = MAX_REPEATS,
 ) -> list[BaseTool]:
     """One of each tool, for `Agent(tools=...)`. The options are those of `sandbox_tools`."""
     check_prefix(prefix)
@@ -164,6 +170,8 @@ def crew_tools(
         *([SandboxRunPythonTool] if python else []),
     ]
     folder = None if download_to is None else Path(download_to)
-    return [
-        kind(sandbox=sandbox, name=f"{prefix}_{kind._action}", download_to=folder) for kind in kinds
-    ]
+    options = {"download_to": folder, "max_calls": max_calls, "max_repeats": max_repeats}
+    tools = [kind(sandbox, name=f"{prefix}_{kind._action}", **options) for kind in kinds]
+    for tool in tools:
+        tool._toolbox.budget = tools[0]._toolbox.budget
+    return list(tools)

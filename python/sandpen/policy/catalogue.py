@@ -68,8 +68,8 @@ _KINDS = {
         (_NEUTRAL, Kind.NEUTRAL),
         (_SANDPEN_EXECUTORS, Kind.EXECUTES),
         # The model sees no page, but an agent that also executed could send data out in a URL.
-        ("fetch_tool", Kind.READS),
-        ("typed_tool", Kind.NEUTRAL),
+        ("FetchTool fetch_tool", Kind.READS),
+        ("TypedTool typed_tool", Kind.NEUTRAL),
     )
     for name in names.split()
 }

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sandpen.policy.model import Agent, Crew, Kind, Task, Tool
+from sandpen.policy.model import Agent, Crew, Kind, Sandbox, Task, Tool
 from sandpen.policy.policy import Policy
 
 _MANAGER = Agent(role="Crew Manager")
@@ -66,16 +66,33 @@ def _implicit(agent: Agent) -> list[Tool]:
 
 def outside_text(crew: Crew, policy: Policy) -> dict[Task, str]:
     """For each task that outside text can reach, one way in which it does."""
+    ways = _ways(crew, policy, policy.trusted_sources)
+    # Memory that this crew can write outside text into does not hold only the team's own.
+    trusted = [each for each in policy.trusted_sources if each != "memory"]
+    return _ways(crew, policy, trusted) if ways else ways
+
+
+def _ways(crew: Crew, policy: Policy, trusted: Sequence[str]) -> dict[Task, str]:
     ways: dict[Task, str] = {}
+    filled: dict[Sandbox, str] = {}
     for index, task in enumerate(crew.tasks):
         earlier = crew.tasks[:index] if task.context is None else task.context
         agents = [runner(crew, task), *coworkers(crew, task)]
         sources = [*crew.sources, *(source for agent in agents for source in agent.sources)]
+        held = [(each, policy.kind_of(each.tool)) for each in grants(crew, task)]
+        sandboxes = [each.tool.sandbox for each, kind in held if kind and each.tool.sandbox]
         found = [
-            *(each.path for each in grants(crew, task) if Kind.READS in policy.kind_of(each.tool)),
-            *(f"{each} -> {label(task)}" for each in sources if each not in policy.trusted_sources),
+            *(each.path for each, kind in held if Kind.READS in kind),
+            *(f"{each} -> {label(task)}" for each in sources if each not in trusted),
             *(f"{ways[each]} -> context of {label(task)}" for each in earlier if each in ways),
+            *(
+                f"{label(each)} of another crew -> context of {label(task)}"
+                for each in earlier
+                if each not in crew.tasks
+            ),
+            *(f"{filled[each]} -> files of {label(task)}" for each in sandboxes if each in filled),
         ]
         if found:
             ways[task] = found[0]
+            filled = dict.fromkeys(sandboxes, found[0]) | filled
     return ways

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 
 from sandpen.sandbox import Sandbox
+from sandpen.tools._budget import MAX_CALLS, MAX_REPEATS, Budget
 from sandpen.tools._toolbox import Toolbox, check_prefix, check_sandbox
 
 __all__ = ["sandbox_tools"]
@@ -20,6 +21,8 @@ def sandbox_tools(
     prefix: str = "sandbox",
     python: bool = False,
     download_to: str | os.PathLike[str] | None = None,
+    max_calls: int | None = MAX_CALLS,
+    max_repeats: int | None = MAX_REPEATS,
 ) -> list[Callable[..., str]]:
     """`PREFIX_exec`, `PREFIX_read_file`, `PREFIX_write_file` and `PREFIX_list_files`.
 
@@ -28,10 +31,13 @@ def sandbox_tools(
     They return bounded text and never raise. The tools take turns, so give each agent a set of its
     own, also when the agents share a sandbox. With `download_to`, what the agent saves in
     /workspace/outputs is copied to `outputs` in that folder.
+
+    After `max_calls` calls, or the same failure `max_repeats` times in a row, they run no more code
+    and tell the agent to report. None is no limit.
     """
     check_sandbox(sbx)
     check_prefix(prefix)
-    toolbox = Toolbox(lambda: sbx, download_to)
+    toolbox = Toolbox(lambda: sbx, download_to, Budget(max_calls, max_repeats))
     methods: list[Callable[..., str]] = [
         toolbox.exec,
         toolbox.read_file,

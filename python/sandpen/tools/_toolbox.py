@@ -15,7 +15,8 @@ from contextlib import contextmanager
 
 from sandpen.errors import NotFoundError, SandboxStoppedError, SandpenError, UnreachableError
 from sandpen.sandbox import Sandbox
-from sandpen.tools import _cells, _wording
+from sandpen.tools import _cells, _imports, _wording
+from sandpen.tools._budget import Budget
 from sandpen.tools._outputs import Outputs
 
 _DEFAULT_SECONDS = 300
@@ -63,8 +64,12 @@ class Toolbox:
     """The tools of one agent. `find` gives the sandbox, and is first called on first use."""
 
     def __init__(
-        self, find: Callable[[], Sandbox], download_to: str | os.PathLike[str] | None
+        self,
+        find: Callable[[], Sandbox],
+        download_to: str | os.PathLike[str] | None,
+        budget: Budget,
     ) -> None:
+        self.budget = budget
         self._find = find
         self._sandbox: Sandbox | None = None
         self._outputs = None if download_to is None else Outputs(download_to)
@@ -90,9 +95,12 @@ class Toolbox:
                 timeout_seconds=seconds,
                 max_output_bytes=_wording.STREAM_BYTES,
             )
-            return _wording.command(result, seconds) + self._collect(sandbox)
+            text = _wording.command(result, seconds)
+            # A failure that prints nothing is the same only for the same command.
+            failure = text if result.stdout or result.stderr else f"{command}\n{text}"
+            return text + self._conclude(sandbox, result.outcome, failure)
 
-        return self._attempt(run)
+        return self.attempt(run, runs_code=True)
 
     def read_file(self, path: str) -> str:
         """Read a text file in the sandbox. Of a long file you get the start.
@@ -102,7 +110,7 @@ class Toolbox:
         """
         # One byte more than is shown tells whether the file goes on.
         length = _wording.FILE_BYTES + 1
-        return self._attempt(lambda sandbox: _wording.file(sandbox.files.read(path, length=length)))
+        return self.attempt(lambda sandbox: _wording.file(sandbox.files.read(path, length=length)))
 
     def write_file(self, path: str, content: str) -> str:
         """Create or replace a text file in the sandbox, along with any missing folders.
@@ -118,7 +126,7 @@ class Toolbox:
             entry = sandbox.files.write(path, content)
             return f"Wrote {entry.size} bytes to {entry.path}.{self._collect(sandbox)}"
 
-        return self._attempt(write)
+        return self.attempt(write)
 
     def list_files(self, path: str | None = None, depth: int | None = None) -> str:
         """List a folder in the sandbox, with the sizes of its files.
@@ -133,7 +141,7 @@ class Toolbox:
             entries = sandbox.files.list(path or ".", depth=levels, limit=_wording.ENTRIES + 1)
             return _wording.listing(entries)
 
-        return self._attempt(list_folder)
+        return self.attempt(list_folder)
 
     def run_python(self, code: str, timeout_seconds: int | None = None) -> str:
         """Run Python as a notebook cell in an isolated Linux sandbox, and get its output.
@@ -153,9 +161,10 @@ class Toolbox:
                 timeout_seconds=_within(timeout_seconds, _DEFAULT_SECONDS, _LONGEST_SECONDS),
                 max_output_bytes=_wording.STREAM_BYTES,
             )
-            return _cells.report(sandbox, cell) + self._collect(sandbox)
+            text = _cells.report(sandbox, cell)
+            return text + self._conclude(sandbox, cell.outcome, text)
 
-        return self._attempt(run)
+        return self.attempt(run, runs_code=True)
 
     def describe(self, method: Callable[..., str], *notices: str) -> str:
         """What to tell the model about one of the tools above."""
@@ -164,15 +173,27 @@ class Toolbox:
             notices += (Outputs.NOTICE,)
         return f"{' '.join([summary, *notices])}\n{rest}"
 
+    def sandbox(self) -> Sandbox:
+        """The sandbox, which this may start."""
+        self._sandbox = self._sandbox or self._find()
+        return self._sandbox
+
+    def _conclude(self, sandbox: Sandbox, outcome: str, failure: str) -> str:
+        advice = _imports.advice(sandbox, failure) if outcome == "missing_import" else ""
+        stop = self.budget.note(None if outcome == "ok" else failure)
+        return advice + self._collect(sandbox) + stop
+
     def _collect(self, sandbox: Sandbox) -> str:
         return self._outputs.collect(sandbox) if self._outputs else ""
 
-    def _attempt(self, action: Callable[[Sandbox], str]) -> str:
+    def attempt(self, action: Callable[[Sandbox], str], *, runs_code: bool = False) -> str:
+        """Takes a turn, counts the call, and turns any failure into words."""
         # Frameworks run the calls of one reply on several threads, and repeat one that raises.
         with self._turns.take():
+            if (stop := self.budget.spend()) and runs_code:
+                return stop
             try:
-                self._sandbox = self._sandbox or self._find()
-                text = action(self._sandbox)
+                text = action(self.sandbox())
             except SandpenError as error:
                 text = self._explain(error)
             except Exception as error:
