@@ -1171,6 +1171,8 @@ components:
         on_lease_end: {enum: [stop, pause], default: stop}
         idle_pause_seconds: {$ref: "#/components/schemas/Lease", description: Pause it after this long with no work.}
         snapshot: {type: string, description: "Start from this snapshot. The image, the isolation and the sizes are then the snapshot's."}
+        network: {$ref: "#/components/schemas/Rules"}
+        secrets: {type: array, maxItems: 64, items: {type: string}, description: Names. Each sets a variable to a placeholder.}
 
     Snapshot:
       type: object
@@ -1189,8 +1191,6 @@ components:
         disk_mib: {type: integer}
         max_processes: {type: integer}
         created_at: {$ref: "#/components/schemas/Time"}
-        network: {$ref: "#/components/schemas/Rules"}
-        secrets: {type: array, maxItems: 64, items: {type: string}, description: Names. Each sets a variable to a placeholder.}
 
     Sandbox:
       type: object

@@ -80,7 +80,7 @@ static bool run_secret(struct cli_call *call, struct error *err)
         return false;
     AUTO(client) client = client_open(err);
     if (!client || list)
-        return client && print_list(call, client, SECRETS_PATH "?limit=1000", secret_columns, err);
+        return client && print_list(call, client, SECRETS_PATH, secret_columns, err);
 
     AUTO_BUFFER path = {0};
     buffer_put_text(&path, SECRETS_PATH);
@@ -127,8 +127,7 @@ static bool run_network(struct cli_call *call, struct error *err)
     if (!client)
         return false;
     bool set = json_object_size(rules) > 0 || cli_flag(call, "internet");
-    AUTO_FREE char *path =
-        sandboxes_path(call->operands[0], set ? "/network" : "/network/connections?limit=1000");
+    AUTO_FREE char *path = sandboxes_path(call->operands[0], set ? "/network" : "/network/connections");
     if (!set)
         return print_list(call, client, path, connection_columns, err);
     json_auto_t *answer = NULL;

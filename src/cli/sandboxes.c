@@ -81,9 +81,14 @@ json_t *sandboxes_create(struct client *client, const struct cli_call *call, jso
 {
     const char *isolation = cli_text(call, "snapshot") ? NULL : cli_variable("SANDPEN_ISOLATION");
     if ((isolation && json_object_set_new(body, "isolation", request_text(isolation, err)) < 0)
-        || !request_put_options(body, call, sandboxes_options, err)
-        || json_object_set_new(body, "network", sandboxes_network(call, err)) < 0)
+        || !request_put_options(body, call, sandboxes_options, err))
         return NULL;
+    json_auto_t *rules = sandboxes_network(call, err);
+    if (!rules)
+        return NULL;
+    /* Empty rules would replace those of a snapshot. */
+    if (json_object_size(rules) > 0)
+        json_object_set(body, "network", rules);
 
     json_t *sandbox = NULL;
     const char *image = cli_text(call, "image");

@@ -72,4 +72,4 @@ def test_a_named_server_is_never_replaced_by_an_embedded_one(new_home, monkeypat
     monkeypatch.setenv("SANDPEN_URL", f"unix:{home.path}/api.sock")
     with pytest.raises(UnreachableError, match="Cannot connect"):
         Sandbox.list()
-    assert os.listdir(home.path) == ["images"]
+    assert sorted(os.listdir(home.path)) == ["images", "sandpen.conf"]

@@ -22,14 +22,13 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from support.server import Server
+from support.server import NO_MIRRORS, Server
 
 CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
 PUBLIC, OTHER_PUBLIC, PUBLIC_IPV6 = "203.0.113.10", "203.0.113.20", "2001:db8:1::10"
 RESOLVER, HOST, HOST_IPV6 = "203.0.113.53", "192.0.2.1", "2001:db8::1"
 PRIVATE, CARRIER, LINK_LOCAL, PRIVATE_IPV6 = "10.7.7.7", "100.64.7.7", "169.254.77.7", "fd77::7"
 _OUTSIDE = (PUBLIC, OTHER_PUBLIC, PUBLIC_IPV6, RESOLVER, PRIVATE, CARRIER, LINK_LOCAL, PRIVATE_IPV6)
-_NO_MIRRORS = dict.fromkeys(("pypi", "npm", "go", "apt", "apt_security"), "none")
 
 
 class Namespace:
@@ -174,7 +173,7 @@ class Internet:
         proxies = dict.fromkeys(("http_proxy", "https_proxy", "no_proxy"), "")
         server = Server("--api-addr", "none", "--emulate", env=proxies | (env or {}))
         sections["egress"] = {"authorities": self.authority.path, **(egress or {})}
-        sections.setdefault("mirrors", _NO_MIRRORS)
+        sections.setdefault("mirrors", NO_MIRRORS)
         (server.home / "sandpen.conf").write_text(
             "".join(
                 f"[{section}]\n"

@@ -17,6 +17,11 @@ PROGRAMS = Path(os.environ.get("SANDPEN_PROGRAMS") or REPOSITORY / "build").reso
 IMAGES = Path(os.environ.get("SANDPEN_TEST_IMAGES") or "/var/tmp/sandpen-images").resolve()
 ISOLATION = os.environ.get("SANDPEN_ISOLATION") or "container"
 
+# Sandboxes reach nothing by accident, and are the same whatever the host's own settings.
+NO_MIRRORS = dict.fromkeys(("pypi", "npm", "go", "apt", "apt_security"), "none")
+SETTINGS = "[egress]\ninternet = no\nauthorities = none\n[mirrors]\n"
+SETTINGS += "".join(f"{name} = none\n" for name in NO_MIRRORS)
+
 PATIENCE_SECONDS = 60
 MODEL_VARIABLE = re.compile(
     r"^(OPENAI|ANTHROPIC|CLAUDE|AZURE|GEMINI|GOOGLE|GROQ|MISTRAL|COHERE|OLLAMA|LITELLM|AWS|MODEL)"
@@ -51,8 +56,7 @@ class Home:
         self.path = Path(tempfile.mkdtemp(prefix=prefix, dir="/var/tmp"))
         self.path.chmod(0o711)
         self.programs = PROGRAMS
-        # No test is to reach the internet by accident, as through a tool's check for updates.
-        (self.path / "sandpen.conf").write_text("egress.internet = no\n")
+        (self.path / "sandpen.conf").write_text(SETTINGS)
         if shared_images:
             IMAGES.mkdir(parents=True, exist_ok=True)
             (self.path / "images").symlink_to(IMAGES)
