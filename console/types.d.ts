@@ -129,9 +129,9 @@ export interface ImportWarning {
   runs: number;
   missing_imports: number;
   rate: number;
-  earlier_rate: number | null;
+  earlier_rate: number;
   modules: { name: string; count: number }[];
-  recipe: string;
+  recipe: object | null;
 }
 
 export interface Stats {

@@ -6,6 +6,9 @@ import { problem } from "./parts/widgets.js";
 
 /** @typedef {import("./dom.js").Content} Content */
 
+// The last page stays this long, so that a quick one replaces it without a flash.
+const HANDOVER_MS = 300;
+
 /** @param {string} address */
 export function navigate(address) {
   history.pushState(null, "", address);
@@ -13,6 +16,7 @@ export function navigate(address) {
 }
 
 export class View {
+  #root;
   #alert = html("div");
   #body = html("div", { class: "page" }, html("p", { class: "loading" }, "Loading…"));
   #closed = new AbortController();
@@ -30,7 +34,9 @@ export class View {
   constructor(root, me, segments) {
     this.me = me;
     this.segments = segments;
-    root.replaceChildren(this.#alert, this.#body);
+    this.#root = root;
+    for (const child of root.children) child.toggleAttribute("inert", true);
+    setTimeout(() => this.#appear(), HANDOVER_MS);
     const { signal } = this.#closed;
     document.addEventListener("visibilitychange", () => this.#seconds && this.#tick(), { signal });
   }
@@ -49,11 +55,14 @@ export class View {
    * Choices live in the address, so that they survive a reload and can be sent to someone.
    * @param {string} name
    * @param {string | number} value
+   * @param {number} delay in ms, within which another choice may follow
    */
-  choose(name, value) {
+  choose(name, value, delay = 0) {
     const query = { ...Object.fromEntries(new URLSearchParams(location.search)), [name]: value };
     history.replaceState(null, "", location.pathname + queryString(query));
-    this.refresh();
+    clearTimeout(this.#timer);
+    this.#round++;
+    this.#timer = setTimeout(() => this.refresh(), delay);
   }
 
   /**
@@ -76,7 +85,12 @@ export class View {
     if ("content" in result) show(this.#body, result.content);
     else this.#body.querySelector(".loading")?.remove();
     show(this.#alert, "error" in result && problem(result.error, () => this.refresh()));
+    this.#appear();
     if (this.#seconds) this.#timer = setTimeout(() => this.#tick(), this.#seconds * 1000);
+  }
+
+  #appear() {
+    if (!this.#closed.signal.aborted && !this.#body.isConnected) this.#root.replaceChildren(this.#alert, this.#body);
   }
 
   #tick() {

@@ -2,7 +2,7 @@ import { get } from "../api.js";
 import { html } from "../dom.js";
 import { count, words } from "../format.js";
 import { action, copyable, dialog } from "../parts/actions.js";
-import { KINDS, trail } from "../parts/timeline.js";
+import { timeline } from "../parts/timeline.js";
 import { heading } from "../parts/widgets.js";
 
 async function verify() {
@@ -10,20 +10,20 @@ async function verify() {
   if (!intact) return dialog("The trail has been altered", html("p", { class: "bad" }, problem));
   dialog("The trail is intact", [
     html("p", {}, `The chain holds over ${count(records, "record")}. Keep its head elsewhere, to check against later.`),
-    copyable("Head", head),
+    head && copyable("Head", head),
   ]);
 }
 
 /** @param {import("../view.js").View} view */
 function open(view) {
-  const draw = trail(view, [...KINDS, ["key", "Keys"], ["request", "Refusals"]]);
+  const draw = timeline(view);
   view.start(async () => {
     const outcome = view.parameter("outcome");
     return [
       heading("Audit trail", "What was run, written, reached and refused.",
         outcome && action(`Only ${words(outcome)} ✕`, () => view.choose("outcome", "")),
         view.me.role === "owner" && action("Verify", verify)),
-      html("div", { class: "page" }, await draw({ outcome })),
+      html("div", { class: "page" }, await draw(null)),
     ];
   }, 3);
 }

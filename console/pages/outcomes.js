@@ -22,12 +22,12 @@ const percent = (fraction) => `${Number((fraction * 100).toFixed(1))}%`;
 /** @param {import("../types").ImportWarning} warning */
 function drawWarning({ image, project, runs, missing_imports, rate, earlier_rate, modules, recipe }) {
   return html("div", { class: "banner warn" }, html("div", {},
-    html("strong", {}, `The image ${image} lacks modules that ${project} needs`),
+    html("strong", {}, `More imports are failing in the image “${image}”, in the project “${project}”`),
     html("p", {}, `${missing_imports} of ${count(runs, "run")} (${percent(rate)}) failed on an import`,
-      earlier_rate !== null && `, up from ${percent(earlier_rate)}`, ":",
+      ` in the last 24 hours, up from ${percent(earlier_rate)}.`,
       modules.map((module) => html("span", { class: "chip" }, `${module.name} × ${module.count}`))),
     recipe && html("p", {}, "This recipe would bake them in. The names come from sandboxes, so check them first."),
-    recipe && html("pre", { tabindex: 0 }, recipe)));
+    recipe && html("pre", { tabindex: 0 }, JSON.stringify(recipe))));
 }
 
 /**

@@ -49,7 +49,7 @@ async function details(sandbox) {
 /** @param {Sandbox} sandbox */
 function status({ stopped_at, stop_reason, pause, expires_at }) {
   if (stopped_at) return ["stopped ", when(stopped_at), ` (${words(stop_reason ?? "")})`];
-  return pause ? ["kept until its end ", when(pause.retained_until)] : ["lease ends ", when(expires_at)];
+  return pause ? ["unless woken, it ends ", when(pause.retained_until)] : ["lease ends ", when(expires_at)];
 }
 
 /** @param {Sandbox} sandbox */
@@ -58,7 +58,7 @@ async function charts(sandbox) {
   /** @type {(kind: string, points: typeof cpu, floor: number, format: (value: number) => string) => Element | false} */
   const chart = (kind, points, floor, format) => sandbox.state === "running"
     && lineChart(kind, points, floor, ({ time, value }) => `${clock(time)}  ${format(value)}`);
-  const span = cost.length > 1 && `chart of the last ${duration(cost[cost.length - 1].time - cost[0].time)}`;
+  const span = cost.length > 1 && `charts span ${duration(cost[cost.length - 1].time - cost[0].time)}`;
   return html("div", { class: "tiles" },
     tile("CPU", latest(cpu, cores), `of ${sandbox.vcpu}`, chart("cpu", cpu, 1, cores)),
     tile("Memory", latest(memory, bytes), `of ${bytes(sandbox.memory_mib * 2 ** 20)}`,
@@ -83,7 +83,7 @@ function open(view) {
     const [tiles, content] = await Promise.all([charts(sandbox), panel(sandbox)]);
     return [
       heading([sandbox.name ?? sandbox.id, " ", badge(sandbox.state)],
-        [`${sandbox.image} · ${sandbox.isolation} · `, status(sandbox), chips(sandbox.labels)], controls(view, sandbox)),
+        [`${sandbox.image} image · ${sandbox.isolation} · `, status(sandbox), chips(sandbox.labels)], controls(view, sandbox)),
       tiles,
       html("nav", { class: "tabs", "aria-label": "Sandbox" }, links()),
       html("div", { class: "page" }, content),

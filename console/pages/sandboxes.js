@@ -17,7 +17,7 @@ const COLUMNS = [
     title: "Sandbox",
     cell: (row) => [
       html("a", { class: "name", href: path`/console/sandboxes/${row.id}` }, row.name ?? row.id),
-      html("small", { class: "under" }, `${row.project} · ${row.image} · ${row.isolation}`, chips(row.labels)),
+      html("small", { class: "under" }, `${row.image} image, in ${row.project}`, chips(row.labels)),
     ],
   },
   { title: "State", cell: (row) => badge(row.state) },
@@ -55,7 +55,7 @@ function totals(live, usage) {
   const today = usage.rows.find(({ day }) => day === usage.until);
   const memory = sum(running.map(({ memory_mib }) => memory_mib)) * 2 ** 20;
   return html("div", { class: "tiles" },
-    tile("Running", running.length, `${sum(running.map(({ vcpu }) => vcpu))} vCPU, ${bytes(memory)}`),
+    tile("Running", running.length, running.length > 0 && `with ${sum(running.map(({ vcpu }) => vcpu))} vCPU, ${bytes(memory)}`),
     tile("Paused", live.filter(({ state }) => state === "paused").length, "at no cost"),
     tile("Today", dollars(today?.cost_micros ?? 0), today && `for ${duration(today.running_ms)}`),
     tile("Last 30 days", dollars(usage.total.cost_micros), null));

@@ -17,14 +17,14 @@ export const notices = html("div", { class: "notices" });
 async function busy(event, work, fail) {
   const element = /** @type {HTMLElement} */ (event.currentTarget);
   event.preventDefault();
-  if (element.ariaBusy) return;
-  element.ariaBusy = "true";
+  if (element.hasAttribute("aria-busy")) return;
+  element.setAttribute("aria-busy", "true");
   try {
     await work(element);
   } catch (error) {
     fail(error, element);
   } finally {
-    element.ariaBusy = null;
+    element.removeAttribute("aria-busy");
   }
 }
 

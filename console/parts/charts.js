@@ -42,7 +42,7 @@ export function lineChart(kind, points, floor, describe) {
  */
 export function barChart(label, bars, format) {
   const highest = Math.max(2, ...bars.map((bar) => sum(bar.parts.map(({ value }) => value))));
-  const step = 2 * 10 ** Math.floor(Math.log10(highest / 2));
+  const step = Math.max(2, 10 ** Math.floor(Math.log10(highest)));
   const top = Math.ceil(highest / step) * step;
   const width = 100 / bars.length;
   const shapes = bars.map((bar, index) => {

@@ -1,13 +1,15 @@
 // Audit records as a timeline. The records of one command, cell or connection make one entry.
 
-import { list, path } from "../api.js";
+import { ApiError, list, path, request } from "../api.js";
 import { html } from "../dom.js";
 import { bytes, clock, duration, words } from "../format.js";
+import { action, dialog } from "./actions.js";
 import { icon } from "./icons.js";
 import { badge, choice, empty, facts, paging, search } from "./widgets.js";
 
 /** @typedef {import("../types").AuditRecord} AuditRecord */
 /** @typedef {import("../dom.js").Content} Content */
+/** @typedef {import("../types").Sandbox | null} Place whose timeline it is, or null for all */
 /** @typedef {AuditRecord & {family: string, verb: string}} Entry */
 /** @typedef {{icon: import("./icons.js").IconName, title: Content, note?: Content, state?: string | null}} Summary */
 
@@ -16,7 +18,7 @@ const MAX_TITLE = 200;
 const BLOCKS = { source: "Code", stdin: "Input", stdout: "Output", stderr: "Errors" };
 
 /** @type {[string, string][]} */
-export const KINDS = [["", "All"], ["command", "Commands"], ["cell", "Cells"], ["connection", "Connections"], ["file", "Files"]];
+const KINDS = [["", "All"], ["command", "Commands"], ["cell", "Cells"], ["connection", "Connections"], ["file", "Files"]];
 
 /** @param {unknown} value */
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
@@ -72,16 +74,36 @@ function summarise({ family, verb, subject, outcome, detail }) {
   };
 }
 
-/** @param {Entry} entry */
-function body({ at, sandbox, key_id, agent, task, detail }) {
+/**
+ * The trail has none of a background command's output, but its sandbox keeps the end of it.
+ * @param {string} sandbox
+ * @param {string} command
+ */
+async function showOutput(sandbox, command) {
+  const response = await request("GET", path`/sandboxes/${sandbox}/processes/${command}/output`);
+  const events = (await response.text()).split("\n").filter(Boolean).map((line) => JSON.parse(line));
+  const failure = events.find(({ type }) => type === "error");
+  if (failure) throw new ApiError(failure.error);
+  const raw = events.map(({ data }) => atob(data ?? "")).join("");
+  const text = new TextDecoder().decode(Uint8Array.from(raw, (character) => character.charCodeAt(0)));
+  dialog("Latest output", text ? html("pre", { class: "file", tabindex: 0 }, text) : html("p", {}, "There is none."));
+}
+
+/**
+ * @param {Entry} entry
+ * @param {Place} place
+ */
+function body({ at, sandbox, subject, key_id, agent, task, detail }, place) {
+  const output = place?.state === "running" && detail.background && subject
+    && action("Show output", () => showOutput(place.id, subject));
   const blocks = Object.entries(BLOCKS).filter(([name]) => detail[name]).map(([name, title]) =>
     [html("h3", {}, title), html("pre", { class: name, tabindex: 0 }, asText(detail[name]))]);
   const rest = Object.entries(detail)
     .filter(([name, value]) => !(name in BLOCKS) && value !== null && value !== false && value.length !== 0)
     .map(([name, value]) => /** @type {[string, Content]} */ ([words(name), asText(value)]));
-  return html("div", { class: "body" }, blocks, facts([
+  return html("div", { class: "body" }, blocks, output, facts([
     ["time", new Date(at).toLocaleString()],
-    ["sandbox", sandbox && html("a", { href: path`/console/sandboxes/${sandbox}` }, sandbox)],
+    ["sandbox", !place && sandbox && html("a", { href: path`/console/sandboxes/${sandbox}` }, sandbox)],
     ["key", key_id],
     ["agent", agent],
     ["task", task],
@@ -91,10 +113,11 @@ function body({ at, sandbox, key_id, agent, task, detail }) {
 
 /**
  * @param {Entry} entry
+ * @param {Place} place
  * @param {boolean} open
  * @param {() => unknown} toggle
  */
-function drawEntry(entry, open, toggle) {
+function drawEntry(entry, place, open, toggle) {
   const summary = summarise(entry);
   const at = new Date(entry.at);
   const today = at.toDateString() === new Date().toDateString();
@@ -103,18 +126,18 @@ function drawEntry(entry, open, toggle) {
       html("time", { datetime: entry.at }, today ? clock(entry.at) : at.toLocaleDateString()),
       icon(summary.icon),
       html("span", { class: "title" }, summary.title),
+      !place && entry.sandbox && html("span", { class: "chip wide" }, entry.sandbox),
       entry.agent && html("span", { class: "chip wide" }, entry.agent),
       html("small", { class: "wide" }, summary.note),
       summary.state && badge(summary.state)),
-    open && body(entry));
+    open && body(entry, place));
 }
 
 /**
- * Gives a function that draws the records which match a query and the page's own filters.
+ * Gives a function that draws the records which match the page's filters.
  * @param {import("../view.js").View} view
- * @param {[string, string][]} kinds
  */
-export function trail(view, kinds) {
+export function timeline(view) {
   /** @type {Set<number>} */
   const opened = new Set();
   /** @type {Map<string, Promise<AuditRecord[]>>} Those of a run that has ended, which never change. */
@@ -152,12 +175,12 @@ export function trail(view, kinds) {
     return (last = { asked, newest, entries, more });
   }
 
-  return async (/** @type {import("../api.js").Query} */ query) => {
-    const [type, types] = choice(view, "type", kinds);
+  return async (/** @type {Place} */ place) => {
+    const [type, types] = choice(view, "type", place ? KINDS : [...KINDS, ["key", "Keys"], ["request", "Refusals"]]);
     const [limit, showMore] = paging(view, 100);
     const text = view.parameter("q").trim();
-    const { entries, more } = await read({ ...query, type, text }, limit);
-    const items = entries.map((entry) => drawEntry(entry, opened.has(entry.sequence), () => {
+    const { entries, more } = await read({ sandbox: place?.id, outcome: view.parameter("outcome"), type, text }, limit);
+    const items = entries.map((entry) => drawEntry(entry, place, opened.has(entry.sequence), () => {
       if (!opened.delete(entry.sequence)) opened.add(entry.sequence);
       view.refresh();
     }));
@@ -168,10 +191,4 @@ export function trail(view, kinds) {
       more && showMore,
     ];
   };
-}
-
-/** @param {import("../view.js").View} view */
-export function timeline(view) {
-  const draw = trail(view, KINDS);
-  return (/** @type {import("../types").Sandbox} */ { id }) => draw({ sandbox: id });
 }

@@ -11,6 +11,7 @@ import { relative, words } from "../format.js";
  * @typedef {{title: string, cell: (item: T) => Content, class?: string}} Column
  */
 
+const TYPING_MS = 150;
 const TONES = new Map(Object.entries({
   good: ["running", "active", "ok", "allowed"],
   calm: ["paused", "pausing", "waking", "starting", "started"],
@@ -129,7 +130,7 @@ export function search(view, label) {
     "aria-label": label,
     "aria-keyshortcuts": "/",
     value: view.parameter("q"),
-    oninput: (event) => view.choose("q", /** @type {HTMLInputElement} */ (event.target).value),
+    oninput: (event) => view.choose("q", /** @type {HTMLInputElement} */ (event.target).value, TYPING_MS),
   });
 }
 

@@ -176,3 +176,70 @@ def test_the_theme_follows_the_system_until_it_is_switched(visit):
     press(page, "Switch theme")
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", light)
+
+
+def entry(page, text):
+    return page.get_by_role("listitem").filter(has_text=text)
+
+
+def test_the_timeline_has_code_output_files_and_connections_as_text(visit, new_sandbox):
+    sbx = new_sandbox(image="default", network={"internet": False})
+    page = visit(f"sandboxes/{sbx.id}")
+    expect(entry(page, "Sandbox running")).to_be_visible()
+    sbx.exec(f"tr a-z A-Z <<<needle; cat; exit 3 # {MARKUP}", stdin=HOSTILE)
+    command = entry(page, "tr a-z")
+    expect(command).to_contain_text("failed")
+    command.get_by_role("button").press("Enter")
+    expect(command.locator("pre.stdout")).to_have_text(f"NEEDLE\n{SHOWN}")
+
+    sbx.interpreter.run("print(6 * 7)")
+    sbx.files.write(HOSTILE, "x")
+    sbx.exec("getent hosts refused.test")
+    sbx.spawn("echo behind | rev").wait()
+    for text, state in [("print(6 * 7)", "ok"), ("File written", SHOWN), ("| rev", "ok")]:
+        expect(entry(page, text)).to_contain_text(state)
+    expect(entry(page, "internet off")).to_contain_text("refused.test")
+    expect(command.get_by_role("button", expanded=True)).to_be_focused()
+    expect(page.locator("main :is(img, b)")).to_have_count(0)
+
+    entry(page, "| rev").get_by_role("button").click()
+    press(page, "Show output")
+    expect(page.get_by_role("dialog")).to_contain_text("dniheb")
+    press(page, "Done")
+    press(page, "Cells")
+    expect(page.get_by_role("listitem")).to_have_text([re.compile(r"print\(6 \* 7\)")])
+
+
+def test_outcomes_warn_of_missing_imports_and_lead_to_their_runs(visit, server, new_key):
+    key = new_key()
+    page = visit("outcomes", key.secret)
+    expect(page.get_by_text("Nothing has run")).to_be_visible()
+    with Client(server.url, key.secret) as client, client.sandboxes.create() as sbx:
+        for command in 10 * ["true", "python3 -Sc 'import yfinance'"]:
+            sbx.exec(command)
+    press(page, "7 days")
+    expect(row(page, "missing import")).to_contain_text("1050%")
+    expect(page.locator(".banner pre")).to_contain_text('"yfinance"')
+    press(page, "missing import", "link")
+    expect(page.get_by_role("listitem")).to_have_text(10 * [re.compile("import yfinance")])
+
+
+def test_the_trail_is_searched_by_output_and_verified(visit, sbx):
+    sbx.exec("echo kcatsyah | rev")
+    page = visit("audit")
+    page.get_by_role("searchbox").fill("haystack")
+    expect(page.get_by_role("listitem")).to_have_text([re.compile(r"kcatsyah \| rev.*ok")])
+    press(page, "Verify")
+    expect(page.get_by_role("dialog")).to_contain_text("The trail is intact")
+    expect(page.get_by_label("Head")).to_have_value(re.compile(r"\d+:[0-9a-f]{64}"))
+
+
+def test_no_page_is_wider_than_a_phone(visit, new_sandbox):
+    sbx = new_sandbox(name="n" * 63, labels={"long": "x" * 1000})
+    sbx.exec(f"echo {'x' * 1000}")
+    page = visit()
+    page.set_viewport_size({"width": 360, "height": 700})
+    tabs = [f"sandboxes/{sbx.id}/{tab}" for tab in ["timeline", "files", "previews", "details"]]
+    for path in ["", *tabs, "outcomes", "audit", "usage", "keys", "login"]:
+        expect(visit(path).get_by_role("heading", level=1)).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
