@@ -64,7 +64,7 @@ function summarise({ family, verb, subject, outcome, detail }) {
   }
   if (family === "file") {
     const note = typeof detail.bytes === "number" && bytes(detail.bytes);
-    return { icon: "file", title: [`File ${words(verb)} `, html("code", {}, detail.path)], note };
+    return { icon: "file", title: [`File ${words(verb)} `, html("code", {}, subject), detail.to && ` → ${detail.to}`], note };
   }
   const cause = detail.reason ? words(detail.reason) : detail.message ?? detail.name ?? subject;
   const icons = /** @type {const} */ ([["sandbox", "box"], ["request", "barred"], ["key", "key"], ["secret", "key"]]);
@@ -128,8 +128,8 @@ function drawEntry(entry, place, open, toggle) {
       html("span", { class: "title" }, summary.title),
       !place && entry.sandbox && html("span", { class: "chip wide" }, entry.sandbox),
       entry.agent && html("span", { class: "chip wide" }, entry.agent),
-      html("small", { class: "wide" }, summary.note),
-      summary.state && badge(summary.state)),
+      html("small", { class: "note wide" }, summary.note),
+      html("span", { class: "state" }, summary.state && badge(summary.state))),
     open && body(entry, place));
 }
 

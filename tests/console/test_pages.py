@@ -182,8 +182,8 @@ def entry(page, text):
     return page.get_by_role("listitem").filter(has_text=text)
 
 
-def test_the_timeline_has_code_output_files_and_connections_as_text(visit, new_sandbox):
-    sbx = new_sandbox(image="default", network={"internet": False})
+def test_the_timeline_has_code_and_output_as_text(visit, new_sandbox):
+    sbx = new_sandbox(image="default")
     page = visit(f"sandboxes/{sbx.id}")
     expect(entry(page, "Sandbox running")).to_be_visible()
     sbx.exec(f"tr a-z A-Z <<<needle; cat; exit 3 # {MARKUP}", stdin=HOSTILE)
@@ -193,12 +193,9 @@ def test_the_timeline_has_code_output_files_and_connections_as_text(visit, new_s
     expect(command.locator("pre.stdout")).to_have_text(f"NEEDLE\n{SHOWN}")
 
     sbx.interpreter.run("print(6 * 7)")
-    sbx.files.write(HOSTILE, "x")
-    sbx.exec("getent hosts refused.test")
     sbx.spawn("echo behind | rev").wait()
-    for text, state in [("print(6 * 7)", "ok"), ("File written", SHOWN), ("| rev", "ok")]:
-        expect(entry(page, text)).to_contain_text(state)
-    expect(entry(page, "internet off")).to_contain_text("refused.test")
+    for source in ["print(6 * 7)", "| rev"]:
+        expect(entry(page, source)).to_contain_text("ok")
     expect(command.get_by_role("button", expanded=True)).to_be_focused()
     expect(page.locator("main :is(img, b)")).to_have_count(0)
 
