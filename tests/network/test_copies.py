@@ -2,7 +2,6 @@
 
 import pytest
 
-from sandpen import SandpenError
 from support.sites import Site
 
 CALL = """
@@ -16,16 +15,12 @@ except ConnectionError:
 """
 
 
+@pytest.mark.both_kinds
 def test_copies_keep_rules_and_placeholders_and_lose_connections(client, new_sandbox, reach, cli):
     client.secrets.set("KEPT", value="the kept value", hosts=["api.example.org"])
     source = new_sandbox(network={"allow": ["api.example.org"]}, secrets=["KEPT"])
     next(iter(source.spawn(["python3", "-c", CALL]).output()))
-    try:
-        source.pause()
-    except SandpenError as error:
-        if error.code != "isolation_unavailable":
-            raise
-        pytest.skip(error.message)
+    source.pause()
     source.wake()
     source.exec("while pgrep -f 'held.rec[v]'; do sleep 0.1; done", timeout_seconds=30, check=True)
     assert [request.token for request in Site.seen] == ["the kept value"]
