@@ -984,6 +984,30 @@ paths:
         "200": {description: The counts, content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/health:
+    get:
+      summary: Whether the server answers
+      security: []
+      responses:
+        "200": {description: It does, content: {application/json: {schema: {type: object, properties: {status: {const: ok}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/health/ready:
+    get:
+      summary: Whether the audit trail can be written, and the host has memory and disk to spare
+      security: []
+      responses:
+        "200": {description: It is ready, content: {application/json: {schema: {type: object, properties: {status: {const: ok}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/metrics:
+    get:
+      summary: Metrics for Prometheus
+      description: A full key gets only its project's counts.
+      responses:
+        "200": {description: The metrics, content: {text/plain: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     key: {type: http, scheme: bearer}

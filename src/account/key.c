@@ -3,6 +3,7 @@
 
 #include "account/meter.h"
 #include "account/project.h"
+#include "audit/audit.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -43,6 +44,19 @@ static bool commit(struct store *store, bool succeeded, struct error *err)
     return store_end(store, succeeded, err) && store_flush(store, err);
 }
 
+static bool tell_trail(struct store *store, const char *type, const struct key_record *record,
+                       struct error *err)
+{
+    char time[CLOCK_TEXT_SIZE];
+    json_t *detail = json_pack(
+        "{s:s, s:s, s:s, s:o, s:s?}", "name", record->name, "role", role_name(record->role), "project",
+        record->project.text, "daily_limit_micros",
+        record->daily_limit_micros == KEY_NO_LIMIT ? json_null() : json_integer(record->daily_limit_micros),
+        "expires_at", record->expires_at ? clock_format(record->expires_at, time) : NULL);
+    return audit_record(store, &(struct audit_event){type, .subject = record->id.text, .detail = detail},
+                        err);
+}
+
 static bool add(struct store *store, struct key_record *record, const struct credential *secret,
                 struct error *err)
 {
@@ -50,7 +64,7 @@ static bool add(struct store *store, struct key_record *record, const struct cre
     record->created_at = clock_wall();
     if (store_add_project(store, record->project.text, err)
         && store_add_key(store, record, secret ? credential_hash(secret->text).text : NULL, err))
-        return true;
+        return tell_trail(store, "key.created", record, err);
     if (err->code != ERROR_ALREADY_EXISTS)
         return false;
     error_fill(err, ERROR_ALREADY_EXISTS, "There is already a key named %s", record->name);
@@ -100,7 +114,8 @@ static bool update(struct store *store, const char *key, const struct caller *ca
         return refuse_for_local_user(record, err);
     if (record->role != ROLE_OWNER && text_equal(record->id.text, ROOT_ID))
         return error_set(err, ERROR_CONFLICT, "Root is always an owner, so that nobody can be locked out");
-    return store_add_project(store, record->project.text, err) && store_update_key(store, record, err);
+    return store_add_project(store, record->project.text, err) && store_update_key(store, record, err)
+           && tell_trail(store, "key.changed", record, err);
 }
 
 bool key_update(struct store *store, const struct caller *caller, const char *key,
@@ -114,8 +129,10 @@ static bool revoke_record(struct store *store, struct key_record *record, struct
 {
     if (text_starts_with(record->id.text, KEY_LOCAL_PREFIX))
         return refuse_for_local_user(record, err);
-    record->revoked_at = record->revoked_at ?: clock_wall();
-    return store_update_key(store, record, err);
+    if (record->revoked_at)
+        return true;
+    record->revoked_at = clock_wall();
+    return store_update_key(store, record, err) && tell_trail(store, "key.revoked", record, err);
 }
 
 bool key_revoke(struct store *store, const struct caller *caller, const char *key, struct key_record *record,

@@ -4,6 +4,7 @@
 
 #include "account/project.h"
 #include "account/throttle.h"
+#include "audit/audit.h"
 #include "base/clock.h"
 
 #define LIFE_MS (600 * CLOCK_SECOND)
@@ -78,7 +79,14 @@ bool login_find(struct store *store, const struct caller *caller, const char *co
 static bool decide(struct store *store, const struct login_record *login, struct error *err)
 {
     bool saved;
-    return store_decide_login(store, login, &saved, err) && (saved || no_such_login(err));
+    return store_begin(store, err)
+           && audit_commit(
+               store, store_decide_login(store, login, &saved, err) && (saved || no_such_login(err)),
+               &(struct audit_event){login->denied ? "login.denied" : "login.approved",
+                                     .subject = login->key_id.text,
+                                     .detail = json_pack("{s:o, s:o}", "name", audit_text(login->name),
+                                                         "address", audit_text(login->address))},
+               err);
 }
 
 bool login_approve(struct store *store, const struct caller *caller, const char *code,

@@ -1,4 +1,5 @@
 #include "account/project.h"
+#include "audit/audit.h"
 
 #include <string.h>
 
@@ -25,7 +26,12 @@ bool project_set_free_time(struct store *store, const struct caller *caller, con
         return false;
     *record = (struct project_record){.free_ms = free_ms};
     snprintf(record->name.text, sizeof(record->name.text), "%s", name);
-    return store_put_project(store, record, err);
+    return store_begin(store, err)
+           && audit_commit(
+               store, store_put_project(store, record, err),
+               &(struct audit_event){"project.changed", name, .subject = name,
+                                     .detail = json_pack("{s:I}", "free_ms", (json_int_t)free_ms)},
+               err);
 }
 
 bool project_list(struct store *store, const struct caller *caller, struct page *page,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/field.h"
+#include "api/health_routes.h"
 #include "api/once.h"
 #include "audit/audit.h"
 #include "audit/refusal.h"
@@ -15,7 +16,7 @@
 static const struct route *const route_lists[] = {
     api_server_routes,  api_sandbox_routes, api_pause_routes,   api_command_routes, api_file_routes,
     api_network_routes, api_cell_routes,    api_preview_routes, api_key_routes,     api_login_routes,
-    api_trust_routes,   api_usage_routes,   api_audit_routes,
+    api_trust_routes,   api_usage_routes,   api_audit_routes,   api_health_routes,
 };
 
 static bool authenticate(struct call *call, const struct http_request *request, struct error *err)
@@ -123,7 +124,7 @@ static bool is_public(const struct http_request *request)
 static bool dispatch(struct call *call, const struct http_request *request, struct error *err)
 {
     bool public = is_public(request);
-    const struct route *route =
+    const struct route *route = call->route =
         public || identify(call, request, err) ? find_route(call, request, err) : NULL;
     if (!route || !caller_may(&call->caller, route->needs, err)
         || !(call->query = field_parse_query(request->query, route->parameters ?: "", err)))
@@ -146,9 +147,11 @@ static void handle(struct http_exchange *exchange, const struct http_request *re
 {
     struct call call = {api, exchange, .patience = {CLOCK_NEVER, http_socket(exchange)}};
     struct error err;
+    int64_t started = clock_now();
     bool answered = dispatch(&call, request, &err);
     if (!answered)
         refusal_note(call.api->store, &call.caller, request->method, request->path, &err);
+    health_note_request(&call, started, answered ? NULL : &err);
     call_finish(&call, answered ? NULL : &err);
     *audit_actor() = (struct audit_actor){0};
 

@@ -13,6 +13,7 @@ struct api {
     int64_t run;             /* different for each start of a server */
     struct egress *egress;
     struct previews *previews;
+    bool log_requests;
 };
 
 struct http_handler api_handler(struct api *api);

@@ -12,6 +12,7 @@ struct call {
     struct api *api;
     struct http_exchange *exchange;
     struct caller caller;
+    const struct route *route;        /* NULL until it is found */
     char *captures[API_MAX_CAPTURES]; /* the decoded parts of the path that the route has in braces */
     struct sandbox *sandbox;          /* for a route under {sandbox} */
     json_t *query;                    /* each parameter's values, as a list of strings */
@@ -42,7 +43,7 @@ struct route {
 /* Each list ends with an empty row. */
 extern const struct route api_server_routes[], api_sandbox_routes[], api_pause_routes[], api_command_routes[],
     api_file_routes[], api_network_routes[], api_cell_routes[], api_preview_routes[], api_key_routes[],
-    api_login_routes[], api_trust_routes[], api_usage_routes[], api_audit_routes[];
+    api_login_routes[], api_trust_routes[], api_usage_routes[], api_audit_routes[], api_health_routes[];
 
 /* ---- Answering. Each takes over the JSON that it is given. */
 

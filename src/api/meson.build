@@ -6,6 +6,7 @@ server_sources += files(
   'command_routes.c',
   'field.c',
   'file_routes.c',
+  'health_routes.c',
   'key_routes.c',
   'login_routes.c',
   'network_routes.c',

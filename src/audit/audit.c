@@ -1,5 +1,6 @@
 #include "audit/audit.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "audit/line.h"
@@ -14,6 +15,8 @@
 
 /* Keys, device codes, tickets, sessions and previews' tokens. */
 static const char credential_prefixes[][PREFIX_LENGTH + 1] = {"spn_", "e2b_", "spd_", "spt_", "sps_", "spv_"};
+
+static atomic_uint_fast64_t failures;
 
 struct audit_actor *audit_actor(void)
 {
@@ -106,8 +109,23 @@ bool audit_record(struct store *store, const struct audit_event *event, struct e
         .outcome = event->outcome ?: "",
         .detail = detail,
     };
-    return (store_begin(store, err) && store_end(store, append(store, row, err), err))
-           || error_wrap(err, "Writing the audit record of %s", event->type);
+    if (store_begin(store, err) && store_end(store, append(store, row, err), err))
+        return true;
+    failures++;
+    return error_wrap(err, "Writing the audit record of %s", event->type);
+}
+
+uint64_t audit_failures(void)
+{
+    return failures;
+}
+
+bool audit_probe(struct store *store, struct error *err)
+{
+    if (!store_begin(store, err))
+        return false;
+    bool written = audit_record(store, &(struct audit_event){"audit.probed"}, err);
+    return !store_end(store, false, err) && written;
 }
 
 void audit_note(struct store *store, const struct audit_event *event)

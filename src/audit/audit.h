@@ -37,6 +37,10 @@ void audit_note(struct store *store, const struct audit_event *event);
 /* Ends a transaction, as store_end does, with this as its last step. */
 MUST_USE bool audit_commit(struct store *store, bool succeeded, const struct audit_event *event,
                            struct error *err);
+/* Tries to write a record, and takes it back. */
+MUST_USE bool audit_probe(struct store *store, struct error *err);
+/* How many could not be written since the server started. */
+uint64_t audit_failures(void);
 
 /* Values for a detail, as new references. Bytes that are not UTF-8 become U+FFFD, and NULL becomes null. */
 json_t *audit_bytes(struct bytes bytes);

@@ -4,5 +4,15 @@
 
 #include "base/error.h"
 
+/* A list of these ends with an empty row. */
+struct log_field {
+    const char *name;
+    const char *value;
+    bool is_number;
+};
+
+/* From now on each line is a JSON object. Call it before any thread starts. */
+void log_use_json(void);
+void log_event(const char *message, const struct log_field *fields);
 void log_info(const char *format, ...) PRINTF(1);
 void log_error(const struct error *err);

@@ -59,6 +59,7 @@ struct cli_command {
     bool (*run)(struct cli_call *call, struct error *err);
 };
 
+extern const struct cli_command cli_audit;
 extern const struct cli_command cli_cell;
 extern const struct cli_command cli_console;
 extern const struct cli_command cli_context;
@@ -81,6 +82,7 @@ extern const struct cli_command cli_serve;
 extern const struct cli_command cli_setup;
 extern const struct cli_command cli_shell;
 extern const struct cli_command cli_snapshot;
+extern const struct cli_command cli_stats;
 extern const struct cli_command cli_stop;
 extern const struct cli_command cli_trust;
 extern const struct cli_command cli_distrust;

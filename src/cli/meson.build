@@ -5,6 +5,7 @@ cli_sources = files(
   'browser.c',
   'client.c',
   'command.c',
+  'command_audit.c',
   'command_cell.c',
   'command_console.c',
   'command_copy.c',

@@ -13,6 +13,7 @@
 #include "account/key.h"
 #include "account/price.h"
 #include "api/api.h"
+#include "audit/retention.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -37,6 +38,8 @@ struct server {
     struct buffer greeting;
     struct rates rates;
     struct seal_key key;
+    uint64_t retention_days;
+    bool log_requests;
     struct egress_settings egress;
 };
 
@@ -129,12 +132,25 @@ static bool announce(struct server *server, struct store *store, struct error *e
     return true;
 }
 
+static bool read_log_settings(struct server *server, struct config *config, struct error *err)
+{
+    bool json = false;
+    if (!config_flag(config, "log.json", &json, err)
+        || !config_flag(config, "log.requests", &server->log_requests, err))
+        return false;
+    if (json)
+        log_use_json();
+    return true;
+}
+
 static bool read_settings(struct server *server, struct error *err)
 {
     AUTO(config) config = config_load(CONFIG_FILE, err);
     return config && seal_load_key(config, &server->key, err)
            && egress_settings_load(config, &server->egress, err)
-           && price_load_rates(config, &server->rates, err) && config_check_all_known(config, err);
+           && price_load_rates(config, &server->rates, err)
+           && retention_load(config, &server->retention_days, err) && read_log_settings(server, config, err)
+           && config_check_all_known(config, err);
 }
 
 static bool serve_unprivileged(struct server *server, struct error *err)
@@ -150,11 +166,17 @@ static bool serve_unprivileged(struct server *server, struct error *err)
         return false;
 
     AUTO(previews) previews = previews_open(store, sandboxes, &options->tls->previews, err);
-    if (!previews)
+    AUTO(retention) retention = previews ? retention_start(store, server->retention_days, err) : NULL;
+    if (!retention)
         return false;
 
-    struct api api = {
-        store, sandboxes, options->allow_group, (int64_t)id_new(), .egress = egress, .previews = previews};
+    struct api api = {store,
+                      sandboxes,
+                      options->allow_group,
+                      (int64_t)id_new(),
+                      .egress = egress,
+                      .previews = previews,
+                      .log_requests = server->log_requests};
     struct http_handler routes = api_handler(&api);
     struct http_handler handler = console_handler(&routes);
     handler.tls = options->tls->api.context ? &options->tls->api : NULL;

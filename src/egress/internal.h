@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "audit/budget.h"
 #include "base/thread.h"
 #include "egress/dial.h"
 #include "egress/network.h"
@@ -40,7 +41,8 @@ struct network {
     atomic_uint holders;
     uint64_t sandbox_id;
     struct project_name project;
-    json_t *placeholders; /* by the secrets' names. It never changes. */
+    struct id_text key_id; /* the sandbox's */
+    json_t *placeholders;  /* by the secrets' names. It never changes. */
 
     pthread_mutex_t lock;
     json_t *description; /* of the rules */
@@ -53,6 +55,7 @@ struct network {
     uint64_t mark;
     struct block *blocks; /* NULL, or NETWORK_REMEMBERED_BLOCKS */
     atomic_uint_fast64_t recorded;
+    struct budget refusals;
 };
 
 /* One look-up or connection. It has a thread of its own. */
@@ -64,6 +67,7 @@ struct link {
     struct target target;
     uint64_t bytes[2]; /* from the sandbox, and to it */
     json_t *used;      /* the names of secrets */
+    bool opened;       /* as far as the audit trail knows */
 
     /* Under the network's lock. */
     struct link *next;
@@ -98,6 +102,8 @@ enum journal_event {
 
 /* Every connection, refusal and use of a secret is recorded here. What cannot be recorded must not go on. */
 MUST_USE bool journal_record(struct link *link, enum journal_event event, const char *secret);
+/* Stores the rules, and records them in the audit trail. */
+MUST_USE bool journal_save_rules(struct network *network, json_t *rules, struct error *err);
 /* With the network's lock held: keeps a refusal for the results of commands. */
 void journal_note_block(struct network *network, const struct target *target, enum verdict verdict);
 

@@ -1,5 +1,6 @@
 /* Recording what sandboxes do on the network: for good in the store, and for the moment in commands' results.
  */
+#include "audit/audit.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -8,6 +9,7 @@
 
 #define KEPT_RECORDS 10000
 #define RECORDS_PER_TRIM 256
+#define REFUSALS_PER_MINUTE 600
 
 static bool add_once(json_t *list, const char *text)
 {
@@ -15,6 +17,51 @@ static bool add_once(json_t *list, const char *text)
         if (text_equal(json_string_value(json_array_get(list, i)), text))
             return false;
     return json_array_append_new(list, json_string(text)) == 0;
+}
+
+static struct audit_event network_event(const struct network *network, const char *type, const char *subject,
+                                        json_t *detail)
+{
+    return (struct audit_event){type,    network->project.text,          network->sandbox_id,
+                                subject, .key_id = network->key_id.text, detail};
+}
+
+bool journal_save_rules(struct network *network, json_t *rules, struct error *err)
+{
+    struct store *store = network->egress->store;
+    if (!store_begin(store, err))
+        return false;
+    json_t *names = json_array();
+    for (void *at = json_object_iter(network->placeholders); at;
+         at = json_object_iter_next(network->placeholders, at))
+        json_array_append_new(names, json_string(json_object_iter_key(at)));
+    struct audit_event event = network_event(network, "network.changed", NULL,
+                                             json_pack("{s:O?, s:o}", "rules", rules, "secrets", names));
+    return audit_commit(
+        store, store_put_network(store, network->sandbox_id, rules, network->placeholders, err), &event, err);
+}
+
+static bool tell_trail(struct link *link, enum journal_event event, const char *secret,
+                       const struct connection_record *record, struct error *err)
+{
+    struct network *network = link->network;
+    json_auto_t *detail =
+        json_pack("{s:o, s:i, s:s?, s:s, s:s}", "host", audit_text(record->host), "port", record->port,
+                  "address", *record->address ? record->address : NULL, "verdict", record->verdict,
+                  "connection", id_text(ID_CONNECTION, link->id).text);
+    const char *type = secret ? "secret.used" : "connection.opened";
+    link->opened = link->opened || event == JOURNAL_CONNECTED;
+    if (event == JOURNAL_ENDED && link->opened) {
+        type = "connection.closed";
+        json_object_set_new(detail, "bytes_sent", json_integer((json_int_t)record->bytes_sent));
+        json_object_set_new(detail, "bytes_received", json_integer((json_int_t)record->bytes_received));
+    } else if (event == JOURNAL_ENDED) {
+        type = verdict_reason(link->verdict) ? "connection.blocked" : "connection.failed";
+        if (!budget_spend(&network->refusals, REFUSALS_PER_MINUTE, detail))
+            return true;
+    }
+    struct audit_event entry = network_event(network, type, secret ?: record->host, TAKE(detail));
+    return audit_record(network->egress->store, &entry, err);
 }
 
 bool journal_record(struct link *link, enum journal_event event, const char *secret)
@@ -39,7 +86,7 @@ bool journal_record(struct link *link, enum journal_event event, const char *sec
     };
     struct error err;
     bool trim = event == JOURNAL_ENDED && ++network->recorded % RECORDS_PER_TRIM == 0;
-    if (store_put_connection(store, &record, &err)
+    if (tell_trail(link, event, secret, &record, &err) && store_put_connection(store, &record, &err)
         && (!trim || store_trim_connections(store, network->sandbox_id, KEPT_RECORDS, &err)))
         return true;
     error_fill_context(&err, "Recording a connection of %s", id_text(ID_SANDBOX, network->sandbox_id).text);

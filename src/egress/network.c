@@ -34,8 +34,15 @@ static struct network *make(struct egress *egress, const struct sandbox_record *
                             json_t *placeholders)
 {
     struct network *network = NEW(struct network);
-    *network = (struct network){
-        egress, NULL, 1, sandbox->id, sandbox->project, placeholders, PTHREAD_MUTEX_INITIALIZER, rules};
+    *network = (struct network){egress,
+                                NULL,
+                                1,
+                                sandbox->id,
+                                sandbox->project,
+                                .key_id = sandbox->key_id,
+                                placeholders,
+                                PTHREAD_MUTEX_INITIALIZER,
+                                rules};
     network->untrusted = *sandbox->untrusted != '\0';
     if (has_secrets(network)) {
         LOCKED(&egress->lock);
@@ -109,8 +116,7 @@ struct network *network_new(struct egress *egress, const struct sandbox_record *
 bool network_save(struct network *network, struct error *err)
 {
     return (json_object_size(network->description) == 0 && !has_secrets(network))
-           || store_put_network(network->egress->store, network->sandbox_id, network->description,
-                                network->placeholders, err);
+           || journal_save_rules(network, network->description, err);
 }
 
 struct network *network_load(struct egress *egress, const struct sandbox_record *sandbox)
@@ -134,7 +140,7 @@ bool network_set_rules(struct network *network, json_t *rules, struct error *err
     if (!rules_parse(rules, egress->settings->lists, &parsed, err))
         return false;
     LOCKED(&network->lock);
-    if (!store_put_network(egress->store, network->sandbox_id, rules, network->placeholders, err))
+    if (!journal_save_rules(network, rules, err))
         return false;
     struct rules old = network->rules;
     network->rules = parsed;

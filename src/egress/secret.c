@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "audit/audit.h"
 #include "base/memory.h"
 #include "egress/internal.h"
 
@@ -89,7 +90,11 @@ bool secret_set(struct egress *egress, const struct caller *caller, const char *
     if (!seal_close(egress->key, purpose, bytes_of_text(value), &sealed, err))
         return false;
     record.sealed = buffer_bytes(&sealed);
-    if (!store_put_secret(egress->store, &record, err))
+    if (!store_begin(egress->store, err)
+        || !audit_commit(egress->store, store_put_secret(egress->store, &record, err),
+                         &(struct audit_event){"secret.set", record.project, .subject = name,
+                                               .detail = json_pack("{s:O}", "hosts", hosts)},
+                         err))
         return false;
     egress_review_secrets(egress);
     return store_flush(egress->store, err);
@@ -113,7 +118,9 @@ bool secret_delete(struct egress *egress, const struct caller *caller, const cha
 {
     if (!caller_may(caller, PERMISSION_USE, err)
         || !secret_find(egress, caller, name, (struct secret_visitor){0}, err)
-        || !store_delete_secret(egress->store, caller->project.text, name, err))
+        || !store_begin(egress->store, err)
+        || !audit_commit(egress->store, store_delete_secret(egress->store, caller->project.text, name, err),
+                         &(struct audit_event){"secret.removed", caller->project.text, .subject = name}, err))
         return false;
     egress_review_secrets(egress);
     return store_flush(egress->store, err);

@@ -6,6 +6,7 @@
 #include <sys/timerfd.h>
 
 #include "account/digest.h"
+#include "audit/audit.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -91,6 +92,21 @@ static bool prepare_grant(struct previews *all, struct sandbox *sandbox, int64_t
     return site_listen(all->site, err);
 }
 
+/* Ends the transaction that changed a preview. */
+static bool commit(struct previews *all, bool succeeded, const char *type,
+                   const struct preview_record *record, struct error *err)
+{
+    AUTO_SANDBOX_RECORD sandbox = {0};
+    succeeded = succeeded && store_find_sandbox(all->store, record->sandbox_id, &sandbox, err);
+    char time[CLOCK_TEXT_SIZE];
+    json_t *detail =
+        json_pack("{s:i, s:s}", "port", record->port, "expires_at", clock_format(record->expires_at, time));
+    return audit_commit(all->store, succeeded,
+                        &(struct audit_event){type, sandbox.project.text, record->sandbox_id,
+                                              id_text(ID_PREVIEW, record->id).text, .detail = detail},
+                        err);
+}
+
 static bool grant_token(struct previews *all, const struct caller *caller, int64_t life_ms,
                         struct preview_grant *grant, struct error *err)
 {
@@ -100,7 +116,8 @@ static bool grant_token(struct previews *all, const struct caller *caller, int64
     record->expires_at = clock_wall() + life_ms;
     snprintf(record->token_hash, sizeof(record->token_hash), "%s",
              digest_of(bytes_of_text(grant->token.text)).text);
-    return store_put_preview(all->store, record, err);
+    return store_begin(all->store, err)
+           && commit(all, store_put_preview(all->store, record, err), "preview.granted", record, err);
 }
 
 bool preview_create(struct previews *all, const struct caller *caller, struct sandbox *sandbox,
@@ -168,7 +185,8 @@ static bool remove_preview(struct previews *all, uint64_t sandbox_id, const char
 {
     LOCKED(&all->lock);
     struct preview_record record;
-    if (!find_own(all, sandbox_id, id, &record, err) || !store_remove_preview(all->store, record.id, err))
+    if (!find_own(all, sandbox_id, id, &record, err) || !store_begin(all->store, err)
+        || !commit(all, store_remove_preview(all->store, record.id, err), "preview.removed", &record, err))
         return false;
     cut_visits(all, record.id);
     return true;

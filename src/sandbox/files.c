@@ -2,23 +2,31 @@
 
 #include <string.h>
 
+#include "sandbox/file_trail.h"
 #include "sandbox/internal.h"
 
-static struct door_stream *open_call(const struct file_call *call, enum message_type type, struct error *err)
+static bool check_request(const struct file_request *request, enum message_type type, struct error *err)
 {
-    const struct file_request *request = &call->request;
     if (!request->path || !*request->path
         || (type == REQUEST_RENAME && (!request->other || !*request->other))) {
         error_fill(err, ERROR_INVALID_REQUEST, "A path is missing or empty");
         error_fill_hint(err, "Use \".\" for /workspace.");
-        return NULL;
+        return false;
     }
     if (strlen(request->path) > MESSAGE_MAX_PATH || strlen(request->other ?: "") > MESSAGE_MAX_PATH
         || strlen(request->user ?: "") > MESSAGE_MAX_USER) {
         error_fill(err, ERROR_INVALID_REQUEST, "A path can have %zu bytes at most, and a user's name %zu",
                    MESSAGE_MAX_PATH, MESSAGE_MAX_USER);
-        return NULL;
+        return false;
     }
+    return true;
+}
+
+static struct door_stream *open_call(const struct file_call *call, enum message_type type, struct error *err)
+{
+    const struct file_request *request = &call->request;
+    if (!check_request(request, type, err))
+        return NULL;
     AUTO_BUFFER payload = {0};
     message_put_file_request(&payload, request);
     return request_open(call->sandbox, (uint8_t)type, buffer_bytes(&payload), call->patience, err);
@@ -61,9 +69,12 @@ static bool pass_entry(const struct file_call *call, struct door_stream *stream,
 
 bool files_do(const struct file_call *call, enum message_type type, struct error *err)
 {
+    if (!check_request(&call->request, type, err) || !file_trail_request(call, type, err))
+        return false;
     AUTO(door_stream) stream = open_call(call, type, err);
-    return stream && (type == REQUEST_REMOVE || pass_entry(call, stream, err))
-           && request_finish(stream, call->patience, err);
+    return (stream && (type == REQUEST_REMOVE || pass_entry(call, stream, err))
+            && request_finish(stream, call->patience, err))
+           || (type != REQUEST_STAT && file_trail_fail(call, err));
 }
 
 /* Passes on one message of a file that has `*left` bytes to go. An empty one would be a way to stall. */
@@ -92,13 +103,16 @@ bool files_read(const struct file_call *call, struct error *err)
 bool files_write(const struct file_call *call, struct source content, struct error *err)
 {
     AUTO(door_stream) stream = open_call(call, REQUEST_WRITE, err);
+    AUTO_FILE_TRAIL trail = {call};
     struct bytes piece;
     do {
-        if (!stream || !content.read(content.context, &piece, err) || !send_data(call, stream, piece, err))
+        if (!stream || !content.read(content.context, &piece, err)
+            || !file_trail_take_piece(&trail, piece, err) || !send_data(call, stream, piece, err))
             return false;
     } while (piece.length > 0);
-    return send_message(call, stream, MESSAGE_END, piece, err) && pass_entry(call, stream, err)
-           && request_finish(stream, call->patience, err);
+    return (send_message(call, stream, MESSAGE_END, piece, err) && pass_entry(call, stream, err)
+            && request_finish(stream, call->patience, err))
+           || file_trail_fail(call, err);
 }
 
 bool files_list(const struct file_call *call, struct error *err)
@@ -201,16 +215,16 @@ static bool send_item(const struct file_call *call, struct door_stream *stream, 
     return send_message(call, stream, MESSAGE_ENTRY, buffer_bytes(&payload), err);
 }
 
-bool files_write_tree(const struct file_call *call, struct source tree, struct tree_totals *totals,
-                      struct error *err)
+static bool send_tree(const struct file_call *call, struct door_stream *stream, struct source tree,
+                      struct tree_totals *totals, struct error *err)
 {
-    AUTO(door_stream) stream = open_call(call, REQUEST_WRITE_TREE, err);
+    AUTO_FILE_TRAIL trail = {call};
     AUTO(tree_parser) parser = tree_parser_new();
     struct bytes piece = {0};
     struct tree_item item;
     *totals = (struct tree_totals){0};
     for (;;) {
-        if (!stream || !tree_parse(parser, &piece, &item, err))
+        if (!tree_parse(parser, &piece, &item, err) || !file_trail_take_item(&trail, &item, err))
             return false;
         if (item.type == TREE_END)
             break;
@@ -225,4 +239,11 @@ bool files_write_tree(const struct file_call *call, struct source tree, struct t
     if (piece.length > 0)
         return error_set(err, ERROR_INVALID_REQUEST, "The tree goes on after its \"end\" line");
     return send_message(call, stream, MESSAGE_END, piece, err) && request_finish(stream, call->patience, err);
+}
+
+bool files_write_tree(const struct file_call *call, struct source tree, struct tree_totals *totals,
+                      struct error *err)
+{
+    AUTO(door_stream) stream = open_call(call, REQUEST_WRITE_TREE, err);
+    return stream && (send_tree(call, stream, tree, totals, err) || file_trail_fail(call, err));
 }

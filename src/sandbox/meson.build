@@ -4,6 +4,7 @@ server_sources += files(
   'door.c',
   'exec.c',
   'features.c',
+  'file_trail.c',
   'files.c',
   'fork.c',
   'image.c',

@@ -118,10 +118,15 @@ static bool add_with_reservation(struct sandbox *sandbox, struct error *err)
                         err);
 }
 
+bool sandboxes_check_room(struct sandboxes *all, struct error *err)
+{
+    return registry_check_memory(all, 0, err) && registry_check_disk(all, 0, err);
+}
+
 bool registry_admit(struct sandbox *sandbox, struct error *err)
 {
     struct sandboxes *all = sandbox->all;
-    if (!registry_check_memory(all, 0, err) || !registry_check_disk(all, 0, err))
+    if (!sandboxes_check_room(all, err))
         return false;
 
     LOCKED(&all->lock);

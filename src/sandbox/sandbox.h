@@ -43,6 +43,8 @@ struct sandboxes_status {
 };
 
 struct sandboxes_status sandboxes_status(struct sandboxes *all);
+/* Fails with ERROR_NO_CAPACITY if the host is short of memory or disk. */
+MUST_USE bool sandboxes_check_room(struct sandboxes *all, struct error *err);
 
 struct sandbox;
 

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "audit/audit.h"
 #include "base/text.h"
 #include "sandbox/life.h"
 
@@ -18,6 +19,17 @@ static bool check_name(struct sandbox *sandbox, const char *name, struct error *
     return options_check_name("snapshot", ID_SNAPSHOT, name ?: "", err)
            && store_find_snapshot(sandbox->all->store, 0, sandbox->record.project.text, name, &other, err)
            && (other.id == 0 || name_is_taken(name, err));
+}
+
+/* Ends the transaction that added or removed a snapshot. */
+static bool commit(struct store *store, bool succeeded, const char *type,
+                   const struct snapshot_record *record, struct error *err)
+{
+    json_t *detail = json_pack("{s:s, s:b}", "name", record->name, "memory", record->with_memory);
+    return audit_commit(store, succeeded,
+                        &(struct audit_event){type, record->source.project.text, record->source.id,
+                                              id_text(ID_SNAPSHOT, record->id).text, .detail = detail},
+                        err);
 }
 
 bool snapshot_take(struct sandbox *sandbox, const struct caller *caller, const char *name, bool with_memory,
@@ -39,7 +51,8 @@ bool snapshot_take(struct sandbox *sandbox, const struct caller *caller, const c
     record->bytes = origin.bytes;
     record->source.key_id = caller->key_id;
     record->source.created_at = clock_wall();
-    if (store_add_snapshot(store, record, err))
+    if (store_begin(store, err)
+        && commit(store, store_add_snapshot(store, record, err), "snapshot.created", record, err))
         return store_flush(store, err);
     saves_remove(sandbox->all, origin.save, true);
     return err->code == ERROR_ALREADY_EXISTS && name_is_taken(name, err);
@@ -72,8 +85,10 @@ bool snapshot_remove(struct sandboxes *all, const struct caller *caller, const c
                      struct error *err)
 {
     AUTO_SNAPSHOT_RECORD record = {0};
-    if (!snapshot_find(all, caller, PERMISSION_USE, id_or_name, &record, err)
-        || !store_remove_snapshot(all->store, record.id, err) || !store_flush(all->store, err))
+    if (!snapshot_find(all, caller, PERMISSION_USE, id_or_name, &record, err) || !store_begin(all->store, err)
+        || !commit(all->store, store_remove_snapshot(all->store, record.id, err), "snapshot.removed", &record,
+                   err)
+        || !store_flush(all->store, err))
         return false;
     saves_remove(all, record.id, true);
     return true;

@@ -31,11 +31,13 @@ static json_t *name_variables(json_t *env)
 static json_t *describe_state(const struct sandbox_record *record)
 {
     char time[CLOCK_TEXT_SIZE];
+    struct id_text source = id_text(ID_SANDBOX, record->forked_from);
     if (record->state == SANDBOX_STARTING)
-        return json_pack("{s:s, s:s, s:O?, s:o, s:i, s:i, s:i}", "image", record->image, "isolation",
+        return json_pack("{s:s, s:s, s:O?, s:o, s:i, s:i, s:i, s:s*}", "image", record->image, "isolation",
                          isolation_kind_name(record->isolation), "labels", record->labels, "env",
                          name_variables(record->env), "vcpu", record->vcpu, "memory_mib", record->memory_mib,
-                         "disk_mib", record->disk_mib);
+                         "disk_mib", record->disk_mib, "forked_from",
+                         record->forked_from ? source.text : NULL);
     if (record->state == SANDBOX_RUNNING)
         return json_pack("{s:s}", "expires_at", clock_format(record->expires_at, time));
     return json_pack("{s:s*}", "reason", stop_reason_name(record->stop_reason));

@@ -82,6 +82,32 @@ bool store_remove_audit(struct store *store, uint64_t through, struct error *err
     return sql_execute(store, SQL("DELETE FROM audit WHERE sequence <= $1", sql_integer(through)), err);
 }
 
+static bool note_any(struct row *row, void *any)
+{
+    (void)row;
+    return *(bool *)any = true;
+}
+
+/* Each looks only at its table's oldest rows. Commands go first, so that no sandbox takes many with it. */
+bool store_prune_history(struct store *store, int64_t time, bool *more, struct error *err)
+{
+    *more = false;
+    return sql_select(store,
+                      SQL("DELETE FROM commands WHERE sequence IN (SELECT sequence FROM (SELECT sequence, "
+                          "started_at FROM commands WHERE running = 0 ORDER BY sequence LIMIT 500) AS oldest "
+                          "WHERE started_at < $1) RETURNING 1",
+                          sql_integer(time)),
+                      note_any, more, err)
+           && (*more
+               || sql_select(
+                   store,
+                   SQL("DELETE FROM sandboxes WHERE sequence IN (SELECT sequence FROM (SELECT "
+                       "sequence, stopped_at FROM sandboxes WHERE state = 'stopped' ORDER BY sequence "
+                       "LIMIT 2000) AS oldest WHERE stopped_at < $1 LIMIT 20) RETURNING 1",
+                       sql_integer(time)),
+                   note_any, more, err));
+}
+
 bool store_add_outcome(struct store *store, const struct outcome_count *count, struct error *err)
 {
     return sql_execute(store,

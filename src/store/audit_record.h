@@ -52,6 +52,8 @@ MUST_USE bool store_list_audit(struct store *store, const struct audit_filter *f
                                bool (*visit)(const struct audit_row *row, void *context), void *context,
                                struct error *err);
 MUST_USE bool store_remove_audit(struct store *store, uint64_t through, struct error *err);
+/* Removes some of the commands and sandboxes that ended before `time`. Sets `more` if it removed any. */
+MUST_USE bool store_prune_history(struct store *store, int64_t time, bool *more, struct error *err);
 
 /* How many commands ended in one way, in one hour. */
 struct outcome_count {

@@ -21,6 +21,7 @@ MAY = {
 # The only writes that a key without the right to use sandboxes can make.
 OWN_AFFAIRS = {"DELETE /v1/me", "POST /v1/tickets", "DELETE /v1/session"}
 PUBLIC = {"POST /v1/logins", "POST /v1/logins/claim", "POST /v1/session"}
+PUBLIC |= {"GET /v1/health", "GET /v1/health/ready"}
 
 
 def make_sandboxes(client, name):
