@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import cells, egress, latency, limits, memory, microvm, previews, report
+from . import audit, cells, egress, latency, limits, memory, microvm, previews, report
 from .server import running_server
 from .shared import BenchError, Figure, Settings
 
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "microvm": microvm.measure,
     "previews": previews.measure,
     "egress": egress.measure,
+    "audit": audit.measure,
 }
 
 

@@ -25,6 +25,7 @@ fuzzers = {
   'egress_traffic': server,
   'guest_dns': guest,
   'account_text': server,
+  'audit_text': server,
   'cell_answer': server,
   'api_field': server,
   'sandbox_door': server,

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import httpx
 
+from sandpen import _actor
 from sandpen._endpoint import Endpoint
 from sandpen._protocol import Request, parse_object
 from sandpen.errors import SandpenError, error_for
@@ -25,7 +26,7 @@ def build(
     body: bytes | Iterator[bytes] | AsyncIterator[bytes] | None,
 ) -> httpx.Request:
     """`request` as httpx wants it."""
-    headers = {**endpoint.headers, **request.headers}
+    headers = {**endpoint.headers, **_actor.headers(), **request.headers}
     if request.json is not None:
         headers["Content-Type"] = "application/json"
     timeout = {"connect": _CONNECT_SECONDS, "read": request.patience, "write": request.patience}

@@ -1,5 +1,7 @@
 """The names that `sandpen` exports."""
 
+from sandpen._actor import acting_as
+from sandpen._api.audit import AuditCheck, AuditRecord, ImportRise, Stats
 from sandpen._api.network import Connection, NetworkInfo, Rules, Secret
 from sandpen._async_transport import AsyncStream
 from sandpen._transport import Stream
@@ -59,6 +61,8 @@ __all__ = [
     "AsyncSandbox",
     "AsyncSecrets",
     "AsyncStream",
+    "AuditCheck",
+    "AuditRecord",
     "AuthenticationError",
     "CapacityError",
     "CellError",
@@ -76,6 +80,7 @@ __all__ = [
     "Files",
     "Image",
     "ImageError",
+    "ImportRise",
     "Interpreter",
     "InvalidRequestError",
     "IsolationStatus",
@@ -105,6 +110,7 @@ __all__ = [
     "ServerInfo",
     "Snapshot",
     "SpendingError",
+    "Stats",
     "Stream",
     "TimedOutError",
     "Transfer",
@@ -112,4 +118,5 @@ __all__ = [
     "Usage",
     "UsageReport",
     "UsageRow",
+    "acting_as",
 ]

@@ -8,6 +8,7 @@ from sandpen._binding import AsyncHandle, Handle, awaitable, awaitable_into, blo
 from sandpen._defaults import IDLE_CONNECTIONS
 from sandpen._endpoint import Endpoint, discover
 from sandpen._transport import Transport
+from sandpen.audit import AsyncAudit, Audit
 from sandpen.keys import AsyncKeys, AsyncProjects, Keys, Projects
 from sandpen.network import AsyncSecrets, Secrets
 from sandpen.sandbox import AsyncSandbox, Sandbox
@@ -66,6 +67,7 @@ class Client(Handle):
         self.sandboxes = Sandboxes(self._transport, sandboxes.ROUTE)
         self.snapshots = Snapshots(self._transport, pausing.SNAPSHOTS_ROUTE)
         self.images = Images(self._transport, images.ROUTE)
+        self.audit = Audit(self._transport, self._route)
         self.keys = Keys(self._transport, self._route)
         self.projects = Projects(self._transport, self._route)
         self.secrets = Secrets(self._transport, network.SECRETS_ROUTE)
@@ -94,6 +96,7 @@ class AsyncClient(AsyncHandle):
         self.sandboxes = AsyncSandboxes(self._transport, sandboxes.ROUTE)
         self.snapshots = AsyncSnapshots(self._transport, pausing.SNAPSHOTS_ROUTE)
         self.images = AsyncImages(self._transport, images.ROUTE)
+        self.audit = AsyncAudit(self._transport, self._route)
         self.keys = AsyncKeys(self._transport, self._route)
         self.projects = AsyncProjects(self._transport, self._route)
         self.secrets = AsyncSecrets(self._transport, network.SECRETS_ROUTE)

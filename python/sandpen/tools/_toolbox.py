@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from sandpen._actor import follow_crews
 from sandpen.errors import NotFoundError, SandboxStoppedError, SandpenError, UnreachableError
 from sandpen.sandbox import Sandbox
 from sandpen.tools import _cells, _imports, _wording
@@ -69,6 +70,7 @@ class Toolbox:
         download_to: str | os.PathLike[str] | None,
         budget: Budget,
     ) -> None:
+        follow_crews()
         self.budget = budget
         self._find = find
         self._sandbox: Sandbox | None = None
