@@ -13,12 +13,14 @@ import { badge, choice, empty, facts, paging, search } from "./widgets.js";
 /** @typedef {AuditRecord & {family: string, verb: string}} Entry */
 /** @typedef {{icon: import("./icons.js").IconName, title: Content, note?: Content, state?: string | null}} Summary */
 
-const JOINED = ["command", "cell", "connection"];
 const MAX_TITLE = 200;
 const BLOCKS = { source: "Code", stdin: "Input", stdout: "Output", stderr: "Errors" };
 
 /** @type {[string, string][]} */
 const KINDS = [["", "All"], ["command", "Commands"], ["cell", "Cells"], ["connection", "Connections"], ["file", "Files"]];
+
+/** @type {(family: string, verb: string) => boolean} */
+const isRun = (family, verb) => (family === "command" || family === "cell") && verb !== "input";
 
 /** @param {unknown} value */
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
@@ -32,8 +34,8 @@ function join(records) {
   const entries = new Map();
   for (const record of [...records].reverse()) {
     const [family, verb = ""] = record.type.split(".");
-    const joins = JOINED.includes(family) && record.subject && verb !== "input";
-    const key = joins ? `${family} ${record.sandbox} ${record.subject}` : String(record.sequence);
+    const id = family === "connection" ? record.detail.connection : isRun(family, verb) && record.subject;
+    const key = id ? `${record.sandbox} ${id}` : String(record.sequence);
     const begun = entries.get(key) ?? record;
     entries.set(key, { ...begun, family, verb, outcome: record.outcome, detail: { ...begun.detail, ...record.detail } });
   }
@@ -45,7 +47,7 @@ function join(records) {
  * @returns {Summary}
  */
 function summarise({ family, verb, subject, outcome, detail }) {
-  if ((family === "command" || family === "cell") && verb !== "input") {
+  if (isRun(family, verb)) {
     const source = [detail.source ?? subject].flat().join(" ").trim().slice(0, MAX_TITLE);
     return {
       icon: family === "cell" ? "code" : "prompt",
@@ -154,9 +156,9 @@ export function timeline(view) {
   async function complete(entry, filtered) {
     const { family, verb, subject, sandbox, detail } = entry;
     const half = verb === "ended" ? !("source" in detail) : verb === "started" && filtered;
-    if (!subject || !half) return entry;
+    if (!subject || !isRun(family, verb) || !half) return entry;
     const records = runs.get(subject) ?? list("/audit", 20, { sandbox, subject }).then(({ items }) => items);
-    const whole = join(await records).find((each) => each.family === family && each.verb !== "input") ?? entry;
+    const whole = join(await records).find((each) => isRun(each.family, each.verb)) ?? entry;
     if (whole.verb === "ended") runs.set(subject, records);
     return { ...whole, sequence: entry.sequence };
   }
