@@ -1,8 +1,11 @@
 """An untrusted sandbox's page works, and loads nothing from elsewhere."""
 
+import socket
 import threading
+from contextlib import closing
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import pytest
 
@@ -77,8 +80,17 @@ def test_no_header_sends_the_viewer_elsewhere(sbx, site, viewer):
     away += [f"{site.origin}.elsewhere.test/", f"{site.origin}@elsewhere.test/", "http:elsewhere.test"]
     home = ["/a:b", "next", "?to=https://elsewhere.test", f"{site.origin}/next"]
 
+    address = urlsplit(site.origin)
+
     def headers(target):
-        return viewer.visit(site, f"/go/{quote(target, safe='')}").headers
+        # httpx would parse each address, and refuse some.
+        with socket.create_connection(("127.0.0.1", address.port)) as plain:
+            connection = HTTPConnection(address.netloc)
+            connection.sock = viewer.context.wrap_socket(plain, server_hostname=address.hostname)
+            with closing(connection):
+                path = f"/go/{quote(target, safe='')}"
+                connection.request("GET", path, headers={"Sandpen-Token": site.token})
+                return connection.getresponse().headers
 
     assert [headers(each).get("Location") for each in away] == away
     sbx.distrust("A page")

@@ -35,6 +35,7 @@ class Describer:
 
     def __init__(self) -> None:
         self._sandboxes: dict[str | None, policy.Sandbox] = {}
+        self._named: dict[int, int] = {}
 
     def crew(self, crew: Crew) -> policy.Crew:
         """Its tasks are in the order of `crew.tasks`."""
@@ -45,12 +46,12 @@ class Describer:
             return agents.setdefault(id(agent), self._agent(agent))
 
         for task in crew.tasks:
-            context = None
+            context, agent = None, self._named_agent(crew, task)
             if isinstance(task.context, list):
                 context = [tasks.get(id(each)) or policy.Task(_name(each)) for each in task.context]
             tasks[id(task)] = policy.Task(
                 _name(task),
-                agent_of(task.agent) if task.agent else None,
+                agent_of(agent) if agent else None,
                 [self.tool(each) for each in task.tools or ()],
                 context if task.context else [],
                 bool(task.input_files or get_all_files(crew.id, task.id)),
@@ -66,6 +67,13 @@ class Describer:
             sources=_sources(crew) + (planned if crew.planning else []),
             cache=crew.cache,
         )
+
+    def _named_agent(self, crew: Crew, task: Any) -> Any:
+        """A manager puts itself in that place, once the task's tools have been settled."""
+        named = self._named.setdefault(id(task), id(task.agent))
+        if task.agent is not crew.manager_agent:
+            return task.agent
+        return next((each for each in crew.agents if id(each) == named), task.agent)
 
     def _agent(self, agent: Any) -> policy.Agent:
         # Read from __dict__, as pydantic warns whenever a deprecated field is.

@@ -52,11 +52,10 @@ def _check_arguments(crew: object, policy: object) -> None:
 class _Refusal(PolicyError, HookAborted):
     """CrewAI swallows any other exception that a hook raises."""
 
-    source = "sandpen"
-
-    @property
-    def reason(self) -> str:  # type: ignore[override]
-        return self.message
+    def __init__(self, code: str, message: str, hint: str | None = None) -> None:
+        # The two bases take different arguments, so neither can call on to the other.
+        HookAborted.__init__(self, message, "sandpen")
+        self.code, self.message, self.hint = self.args = (code, message, hint)
 
 
 class _Guard:
