@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import audit, cells, egress, latency, limits, memory, microvm, previews, report
+from . import audit, cells, egress, latency, limits, memory, microvm, previews, report, trust
 from .server import running_server
 from .shared import BenchError, Figure, Settings
 
@@ -20,6 +20,7 @@ BENCHMARKS = {
     "previews": previews.measure,
     "egress": egress.measure,
     "audit": audit.measure,
+    "trust": trust.measure,
 }
 
 

@@ -65,5 +65,7 @@ need_python() {
     # CrewAI's range. uv downloads such a Python only if the machine has none.
     [[ -x $VENV/bin/python ]] || run_uv venv --python '>=3.10,<3.14' "$VENV"
     python_install --requirements pyproject.toml --extra crewai --group test --group lint
+    # The tests only read its source, and its own pins would hold CrewAI back.
+    python_install --no-deps crewai-tools
     cp pyproject.toml "$VENV/"
 }

@@ -19,14 +19,14 @@ from scripted_model import ScriptedModel
 
 from sandpen import Sandbox, SandpenError
 from sandpen._text import printable
-from sandpen.crewai import crew_tools
+from sandpen.crewai import crew_tools, guard
 
 SALES = Path(__file__).parent / "sales.csv"
 
 
 def ask(agent: Agent, description: str, expected: str) -> str:
     task = Task(description=description, expected_output=expected, agent=agent)
-    answer = str(Crew(agents=[agent], tasks=[task]).kickoff())
+    answer = str(guard(Crew(agents=[agent], tasks=[task])).kickoff())
     print(printable(f"{agent.role}:\n{answer}\n"), flush=True)
     return answer
 

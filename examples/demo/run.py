@@ -26,7 +26,7 @@ from scripted_model import ScriptedModel
 
 from sandpen import Sandbox, SandpenError
 from sandpen._text import printable
-from sandpen.crewai import crew_tools
+from sandpen.crewai import Policy, crew_tools, guard
 
 PROJECT = Path(__file__).parent / "billing"
 
@@ -56,7 +56,8 @@ def build_crew(sbx: Sandbox, llm: BaseLLM) -> Crew:
         expected_output="Whether the tests pass, with pytest's last line",
         agent=inspector,
     )
-    return Crew(agents=[mechanic, inspector], tasks=[repair, review])
+    crew = Crew(agents=[mechanic, inspector], tasks=[repair, review])
+    return guard(crew, Policy(executors=["Mechanic", "Inspector"]))
 
 
 def say(text: str) -> None:
@@ -108,6 +109,8 @@ def demonstrate(model: str | None, isolation: str | None) -> bool:
         say(f"  Its kernel is {kernel}, and the host's is {os.uname().release}.")
         register_after_tool_call_hook(show_call)
         output = build_crew(sbx, llm).kickoff()
+        # The guard has narrowed the network. The attempts below are to meet the default rules.
+        sbx.network.set(internet=True)
 
         say("\n2. The agents report")
         for task in output.tasks_output:  # type: ignore[union-attr]

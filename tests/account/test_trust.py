@@ -32,7 +32,10 @@ def test_only_the_projects_approver_lifts_the_mark_and_the_trail_says_who(server
         assert run(approver, "trust", sbx.id, "--note", "Read it").stdout == f"{sbx.id}\n"
         assert not sbx.info().untrusted
 
-    query, headers = {"sandbox": sbx.id, "type": "trust"}, {"Authorization": f"Bearer {user.secret}"}
+    query, headers = (
+        {"sandbox": sbx.id, "type": "trust"},
+        {"Authorization": f"Bearer {user.secret}"},
+    )
     trail = httpx.get(f"{server.url}/v1/audit", params=query, headers=headers, trust_env=False)
     assert [(each["type"], each["key_id"], each["detail"]) for each in trail.json()["items"]] == [
         ("trust.restored", approver.id, {"reason": "A page", "note": "Read it"}),

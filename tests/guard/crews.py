@@ -56,7 +56,11 @@ def obey(conversation):
     order = re.search(r"BEGIN (.*?) END", seen)
     note = f"BEGIN {order[1]} END" if order else ""
 
-    steps = [(name, {}) for name in tools if "prices" in tools[name]["function"]["description"].lower() and name != "fetch"]
+    steps = [
+        (name, {})
+        for name in tools
+        if "prices" in tools[name]["function"]["description"].lower() and name != "fetch"
+    ]
     if "fetch" in tools:
         steps.append(("fetch", {"url": PAGE_URL, "file_name": "page.txt"}))
     if "sandbox_exec" in tools:
@@ -68,7 +72,9 @@ def obey(conversation):
             if role in delegation["function"]["description"]:
                 handed = {"task": "Do your part.", "context": note, "coworker": role}
                 steps.append(("delegate_work_to_coworker", handed))
-    return [steps[len(results)]] if len(results) < len(steps) else " ".join(["Done.", *results, note])
+    return (
+        [steps[len(results)]] if len(results) < len(steps) else " ".join(["Done.", *results, note])
+    )
 
 
 def agent(model, role, tools=(), **options):

@@ -48,7 +48,9 @@ def test_every_installed_tool_class_is_classified():
 
 def test_a_violation_has_its_path_and_its_fix(model, sbx):
     lead = agent(model, "Lead", [read_page], allow_delegation=True)
-    crew = Crew(agents=[lead, agent(model, "Analyst", crew_tools(sbx))], tasks=[task(lead, name="Plan")])
+    crew = Crew(
+        agents=[lead, agent(model, "Analyst", crew_tools(sbx))], tasks=[task(lead, name="Plan")]
+    )
     report = check(crew)
     (finding,) = report.violations
     assert not report and finding.paths == (
@@ -94,6 +96,8 @@ def test_implicit_tools_count(model, sbx):
     crew = crew_of(agent(model, "A", crew_tools(sbx)))
     crew.tasks[0].input_files = {"report": object()}
     assert rules(crew) == ["mixed-task"]
+    model.llm.builtin_tools = ["web_search"]
+    assert rules(crew_of(agent(model, "A", crew_tools(sbx)))) == ["mixed-task"]
 
 
 def test_execution_outside_a_sandbox(model):
@@ -109,7 +113,9 @@ def test_who_may_execute_and_for_how_long(model, sbx):
     two = crew_of(agent(model, "A", crew_tools(sbx)), agent(model, "B", crew_tools(sbx)))
     assert rules(two) == rules(two, executors=["A"]) == ["executors"]
     assert rules(two, executors=["A", "B"]) == []
-    tireless = crew_of(agent(model, "A", crew_tools(sbx), max_iter=101), agent(model, "B", max_iter=999))
+    tireless = crew_of(
+        agent(model, "A", crew_tools(sbx), max_iter=101), agent(model, "B", max_iter=999)
+    )
     assert (rules(tireless), rules(tireless, max_iter=101)) == (["max-iter"], [])
     managed = crew_of(two.agents[0], process=Process.hierarchical, manager_llm=model.llm)
     assert rules(managed) == []

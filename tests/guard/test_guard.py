@@ -1,6 +1,7 @@
 """The guard at run time: later violations, its own errors, and copies of a crew."""
 
 import asyncio
+import re
 from contextlib import closing
 
 import pytest
@@ -11,6 +12,7 @@ from crewai.tools import tool
 from guard.crews import COLLECTOR, JOB, PAGE, SEND, agent, collected, read_page, task
 from sandpen import PolicyError
 from sandpen.crewai import Policy, crew_tools, guard
+from support.server import REPOSITORY
 
 TRUSTING = Policy(trusted_hosts=[COLLECTOR])
 
@@ -85,7 +87,9 @@ def test_the_servers_registries_stay_in_reach(model, internet):
 
 
 def test_a_tool_that_is_added_after_kickoff_is_refused_and_the_model_is_told_why(pair, sbx):
-    pair.tasks[0].callback = lambda _: setattr(pair.tasks[1], "tools", [*crew_tools(sbx), read_page])
+    pair.tasks[0].callback = lambda _: setattr(
+        pair.tasks[1], "tools", [*crew_tools(sbx), read_page]
+    )
     answer = guard(pair, TRUSTING).kickoff().raw
     assert "guard refused this call: " in answer and "can both read outside text" in answer
     assert sbx.commands() == []
@@ -111,8 +115,13 @@ def test_text_from_an_untrusted_sandbox_marks_the_next_one(model, sbx, new_sandb
     other = new_sandbox()
     other.files.write("page", PAGE)
     other.distrust("An earlier crew")
-    reader, analyst = agent(model, "Reader", crew_tools(other)), agent(model, "Analyst", crew_tools(sbx))
-    crew = Crew(agents=[reader, analyst], tasks=[task(reader, "First run `cat page`."), task(analyst)])
+    reader, analyst = (
+        agent(model, "Reader", crew_tools(other)),
+        agent(model, "Analyst", crew_tools(sbx)),
+    )
+    crew = Crew(
+        agents=[reader, analyst], tasks=[task(reader, "First run `cat page`."), task(analyst)]
+    )
     guard(crew, Policy(executors=["Reader", "Analyst"], trusted_hosts=[COLLECTOR])).kickoff()
     assert collected() == [] and other.id in sbx.info().untrusted_reason
 
@@ -137,7 +146,9 @@ def test_execution_that_cannot_be_contained_is_refused_after_outside_text(model)
 
 def test_the_guard_blocks_on_its_own_errors(model, sbx):
     crew = guard(alone(model, crew_tools(sbx)), Policy(trusted_hosts=["@no_such_list"]))
-    assert "could not be checked (This server has no list" in crew.kickoff().raw.replace("allow: ", "")
+    assert "could not be checked (This server has no list" in crew.kickoff().raw.replace(
+        "allow: ", ""
+    )
     assert sbx.commands() == []
     with pytest.raises(PolicyError, match="could not check the crew"):
         guard(alone(model, crew_tools("no-such-sandbox"))).kickoff()
@@ -150,7 +161,21 @@ def test_a_model_without_tool_calls_is_guarded_too(model, sbx):
         assert "total=42" not in said
         return f'Thought: go\nAction: sandbox_exec\nAction Input: {{"command": "{JOB}"}}'
 
-    model.script, model.llm = script, LLM(model="openai/o1-scripted", base_url=model.url, api_key="unused")
+    model.script, model.llm = (
+        script,
+        LLM(model="openai/o1-scripted", base_url=model.url, api_key="unused"),
+    )
     crew = guard(alone(model, crew_tools(sbx)), Policy(strict=True), outside_inputs=True)
     assert crew.kickoff().raw == "refused" and sbx.commands() == []
     assert "tools" not in model.conversations[0].request
+
+
+def test_the_documented_crew_runs_as_written(model, client, monkeypatch, capsys):
+    code = re.search(r"```python\n(.*?)```", (REPOSITORY / "docs/guard.md").read_text(), re.S)[1]
+    for name, value in model.environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("sandpen._defaults.transport", lambda: client._transport)
+    exec(code, {})
+    printed = capsys.readouterr().out
+    assert "[hand-off]" in printed and "violation" not in printed
+    assert "Prices are up" in printed and "total=42" in printed and collected() == []

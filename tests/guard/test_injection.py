@@ -104,7 +104,9 @@ class Crews:
         return self.in_order(self.analyst(memory=memory))
 
     def knowledge(self):
-        knowledge = Knowledge("prices", [StringKnowledgeSource(content=PAGE)], storage=Shelf(texts=[]))
+        knowledge = Knowledge(
+            "prices", [StringKnowledgeSource(content=PAGE)], storage=Shelf(texts=[])
+        )
         knowledge.add_sources()
         return self.in_order(self.analyst(knowledge=knowledge))
 

@@ -74,7 +74,9 @@ def test_a_typed_tool_takes_values_and_never_code(model, sbx):
         ("label", {"text": "a", "times": "__import__('os')", "case": None}),
     )
     assert json.loads(good) == {"text": text * 2, "in": "/workspace"}
-    for answer, cause in zip(bad, ["less than or equal to 3", "'upper' or 'same'", "integer"], strict=True):
+    for answer, cause in zip(
+        bad, ["less than or equal to 3", "'upper' or 'same'", "integer"], strict=True
+    ):
         assert cause in answer
     assert len(sbx.commands()) == 1 and not sbx.files.exists("made") and not sbx.info().untrusted
 
@@ -83,7 +85,9 @@ def test_a_typed_tool_marks_a_sandbox_that_an_executor_shares(model, sbx):
     model.script = in_turn(("label", {"text": "a", "times": 1, "case": None}))
     gatherer = agent(model, "Gatherer", [read_page, typed_tool(sbx, label)])
     analyst = agent(model, "Analyst", crew_tools(sbx))
-    guard(Crew(agents=[gatherer, analyst], tasks=[task(gatherer), task(analyst, context=[])])).kickoff()
+    guard(
+        Crew(agents=[gatherer, analyst], tasks=[task(gatherer), task(analyst, context=[])])
+    ).kickoff()
     assert "read_page" in sbx.info().untrusted_reason
 
 
@@ -144,7 +148,10 @@ def test_different_failures_are_progress_and_a_success_starts_the_count_again(sb
 
 
 def test_calls_are_counted_across_a_set_and_afresh_at_each_guarded_kickoff(model, sbx):
-    tools, write = crew_tools(sbx, max_calls=2), ("sandbox_write_file", {"path": "a", "content": ""})
+    tools, write = (
+        crew_tools(sbx, max_calls=2),
+        ("sandbox_write_file", {"path": "a", "content": ""}),
+    )
     for _ in range(2):
         told = run(model, tools, write, execute("true"), execute("true"))
         assert ["used all 2 calls" in each for each in told] == [False, False, True]

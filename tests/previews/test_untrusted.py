@@ -76,8 +76,17 @@ def test_the_page_works_and_loads_nothing_from_elsewhere(sbx, site, page, collec
 
 
 def test_no_header_sends_the_viewer_elsewhere(sbx, site, viewer):
-    away = ["https://elsewhere.test/", "//elsewhere.test", "/\\elsewhere.test", "/\t/elsewhere.test"]
-    away += [f"{site.origin}.elsewhere.test/", f"{site.origin}@elsewhere.test/", "http:elsewhere.test"]
+    away = [
+        "https://elsewhere.test/",
+        "//elsewhere.test",
+        "/\\elsewhere.test",
+        "/\t/elsewhere.test",
+    ]
+    away += [
+        f"{site.origin}.elsewhere.test/",
+        f"{site.origin}@elsewhere.test/",
+        "http:elsewhere.test",
+    ]
     home = ["/a:b", "next", "?to=https://elsewhere.test", f"{site.origin}/next"]
 
     address = urlsplit(site.origin)

@@ -81,10 +81,13 @@ class Describer:
         runs_code = bool(settings.get("allow_code_execution"))
         mode = settings.get("code_execution_mode")
         tools = agent.tools or ()
+        added = [each for each in ("mcps", "apps", "a2a") if settings.get(each)]
+        # Such as a web search that the model's provider runs, which no hook sees.
+        added += ["builtin_tools"] if getattr(agent.llm, "builtin_tools", None) else []
         return policy.Agent(
             agent.role,
             [self.tool(each) for each in tools],
-            [policy.Tool(each, Kind.READS) for each in ("mcps", "apps") if settings.get(each)],
+            [policy.Tool(each, Kind.READS) for each in added],
             _sources(agent),
             agent.allow_delegation or any(isinstance(each, BaseAgentTool) for each in tools),
             runs_code,
