@@ -1,6 +1,5 @@
 """The names that `sandpen` exports."""
 
-from sandpen._actor import acting_as
 from sandpen._api.audit import AuditCheck, AuditRecord, ImportRise, Stats
 from sandpen._api.network import Connection, NetworkInfo, Rules, Secret
 from sandpen._async_transport import AsyncStream
@@ -118,5 +117,4 @@ __all__ = [
     "Usage",
     "UsageReport",
     "UsageRow",
-    "acting_as",
 ]

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from sandpen._actor import acting_as
 from sandpen._api import audit
 from sandpen._binding import AsyncHandle, Handle, async_streaming, awaitable, blocking, streaming
+
+__all__ = ["AsyncAudit", "Audit", "acting_as"]
 
 
 class Audit(Handle):

@@ -38,7 +38,8 @@ def test_stats_tell_outcomes_apart_and_warn_of_a_rise_in_missing_imports(start_s
     # A rate that was as high two days ago has not risen.
     sql(
         server,
-        "INSERT INTO outcomes SELECT hour - 48, project, image, outcome, module, count FROM outcomes",
+        "INSERT INTO outcomes SELECT hour - 48, project, image, outcome, module, count "
+        "FROM outcomes",
     )
     assert client.audit.stats().warnings == []
     assert client.audit.stats().total["ok"] == 2

@@ -14,7 +14,8 @@ from crewai import LLM, Agent, Crew, Task
 from crewai.tools import tool
 from scripted_model import ScriptedModel
 
-from sandpen import AsyncClient, Client, InvalidRequestError, SandpenError, acting_as
+from sandpen import AsyncClient, Client, InvalidRequestError, SandpenError
+from sandpen.audit import acting_as
 from sandpen.crewai import crew_tools
 from sandpen.tools import sandbox_tools
 from support.account import unique
@@ -209,11 +210,11 @@ def test_long_records_come_in_short_pages_with_none_lost(client, sbx):
 
 def test_following_gives_old_records_and_then_new_ones(server, sbx):
     async def follow():
-        async with AsyncClient(server.url, server.api_key) as client:
-            async with client.audit.follow(sandbox=sbx.id, type="command.ended") as records:
-                first = await anext(aiter(records))
-                sbx.exec("false")
-                return first.outcome, (await anext(aiter(records))).outcome
+        client = AsyncClient(server.url, server.api_key)
+        async with client, client.audit.follow(sandbox=sbx.id, type="command.ended") as records:
+            first = await anext(aiter(records))
+            sbx.exec("false")
+            return first.outcome, (await anext(aiter(records))).outcome
 
     sbx.exec("true")
     assert asyncio.run(follow()) == ("ok", "failed")
