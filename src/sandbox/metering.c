@@ -34,16 +34,31 @@ static bool follow_state(struct sandbox *sandbox, int64_t *added, struct error *
     const struct sandbox_record *record = &sandbox->record;
     if (record->state == SANDBOX_RUNNING)
         return meter_start(store, record->id, record->expires_at, err);
+    if (record->state == SANDBOX_PAUSING)
+        return meter_charge(store, record->id, latest_reading(sandbox), added, err);
     if (record->state != SANDBOX_STOPPED && record->state != SANDBOX_PAUSED)
         return true;
     buffer_free(&sandbox->history);
     return meter_close(store, record->id, latest_reading(sandbox), added, err);
 }
 
+/* The time that a pause takes is free, so a run's last reading comes before it. */
+static void read_before_pause(struct sandbox *sandbox)
+{
+    struct error err;
+    struct launch_reply reply;
+    if (keeper_ask(sandbox->keeper, &(struct launch_request){KEEPER_USAGE}, &reply, &err))
+        sandbox->latest = (struct sample){clock_wall(), reply.usage.cpu_ms, reply.usage.memory_bytes};
+    else
+        log_error(&err);
+}
+
 bool metering_save_state(struct sandbox *sandbox, struct error *err)
 {
     struct store *store = sandbox->all->store;
     int64_t added = 0;
+    if (sandbox->record.state == SANDBOX_PAUSING)
+        read_before_pause(sandbox);
     if (!store_begin(store, err)
         || !store_end(store,
                       store_update_sandbox(store, &sandbox->record, err) && follow_state(sandbox, &added, err)

@@ -61,7 +61,6 @@ static bool save_and_end(struct sandbox *sandbox, uint64_t *bytes, struct error 
     struct launch_reply reply;
     if (keeper_ask(sandbox->keeper, &request, &reply, err)) {
         *bytes = reply.usage.saved_bytes;
-        metering_note_end(sandbox, sandbox->record.pause.since, reply.usage.cpu_ms);
         return reply.ending == ENDING_SAVED
                || error_set(err, ERROR_SANDBOX_FAULT, "it ended at the same time");
     }
@@ -136,7 +135,6 @@ bool sandbox_pause(struct sandbox *sandbox, const struct pause_options *options,
     while (outcome == CLAIM_AGAIN) {
         if (!sandbox_wake(sandbox, NULL, err))
             return false;
-        metering_refresh(sandbox);
         /* Someone else may pause it first. */
         bool checked = check(sandbox, options->durable, err);
         outcome = checked || err->code == ERROR_SANDBOX_PAUSED ? claim(sandbox, options, checked, err)
@@ -204,13 +202,16 @@ static enum claim claim_wake(struct sandbox *sandbox, const struct caller *payer
     if (sandbox->record.state != SANDBOX_PAUSED)
         return sandbox->record.state == SANDBOX_RUNNING || life_explain(&sandbox->record, err) ? CLAIM_DONE
                                                                                                : CLAIM_FAILED;
-    sandbox->record.expires_at = clock_wall() + sandbox->record.lease_ms;
-    const char *key_id = payer ? payer->key_id.text : sandbox->record.key_id.text;
-    if (!life_move(sandbox, SANDBOX_WAKING, err))
+    const char *key_id = payer ? payer->key_id.text : sandbox->wanted_by.text;
+    if (!metering_reserve(sandbox, key_id, sandbox->record.lease_ms, err))
         return CLAIM_FAILED;
-    if (metering_reserve(sandbox, key_id, sandbox->record.lease_ms, err))
+    sandbox->record.expires_at = clock_wall() + sandbox->record.lease_ms;
+    if (life_move(sandbox, SANDBOX_WAKING, err))
         return CLAIM_BEGUN;
-    life_force(sandbox, SANDBOX_PAUSED);
+    /* Still paused, so this frees the reservation. */
+    struct error freeing;
+    if (!metering_save_state(sandbox, &freeing))
+        log_error(&freeing);
     return CLAIM_FAILED;
 }
 

@@ -15,6 +15,7 @@ struct sandbox *sandbox_new(struct sandboxes *all, struct sandbox_record record)
     struct sandbox *sandbox = NEW(struct sandbox);
     *sandbox = (struct sandbox){all, NULL, 1, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, record};
     sandbox->saving = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    sandbox->wanted_by = record.key_id;
     return sandbox;
 }
 
@@ -165,8 +166,12 @@ struct sandbox *sandbox_find(struct sandboxes *all, const struct caller *caller,
     if (!id_parse(ID_SANDBOX, id_or_name, &id))
         id = 0;
     AUTO(sandbox) live = find_live(all, id, caller->project.text, id_or_name);
-    if (live && caller_reaches(caller, live->record.project.text))
+    if (live && caller_reaches(caller, live->record.project.text)) {
+        LOCKED(&live->lock);
+        if (purpose == PERMISSION_USE)
+            live->wanted_by = caller->key_id;
         return TAKE(live);
+    }
 
     AUTO_SANDBOX_RECORD record = {0};
     if (id && !store_find_sandbox(all->store, id, &record, err))

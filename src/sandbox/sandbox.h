@@ -110,8 +110,8 @@ enum lease_change {
 MUST_USE bool sandbox_extend(struct sandbox *sandbox, const struct caller *caller, enum lease_change change,
                              int64_t milliseconds, struct error *err);
 /* Returns once it is running, with a fresh lease if it was paused. After a failure it is paused as it was.
- * Commands, file calls and relays do this by themselves. `payer` is NULL for the key that made the sandbox.
- */
+ * Commands, file calls and relays do this by themselves. `payer` is NULL for the key that last found it to
+ * use it. */
 MUST_USE bool sandbox_wake(struct sandbox *sandbox, const struct caller *payer, struct error *err);
 void sandbox_stop_unless_paused(struct sandbox *sandbox);
 /* Returns once nothing of the sandbox is left, whoever stopped it. */

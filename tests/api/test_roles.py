@@ -34,9 +34,14 @@ def make_secret(client, name):
     return [client.secrets.set(name, value="never shown", hosts=["api.example.org"]).name]
 
 
+def make_snapshot(client, name):
+    return [client.sandboxes.connect(name).snapshot(name, memory=False).id, name]
+
+
 # For each kind of thing that a path can start with: makes some, and gives every way to name them.
 MAKERS = {
     "sandbox": make_sandboxes,
+    "snapshot": make_snapshot,
     "secret": make_secret,
     "image": lambda client, name: [],
 }
