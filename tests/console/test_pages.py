@@ -51,7 +51,8 @@ def test_a_sandbox_is_extended_paused_woken_and_stopped(visit, sbx):
     expect(page.get_by_text("in 60 min")).to_be_visible()
     assert (sbx.info().expires_at - lease).total_seconds() == 1800
 
-    sbx.pause(durable=False)
+    press(page, "Pause")
+    expect(page.get_by_role("button", name="Wake")).to_be_focused()
     press(page, "Files", "link")
     expect(page.get_by_text("This sandbox is paused")).to_be_visible()
     assert sbx.info().state == "paused", "looking does not wake it"
@@ -205,6 +206,19 @@ def test_the_timeline_has_code_and_output_as_text(visit, new_sandbox):
     press(page, "Done")
     press(page, "Cells")
     expect(page.get_by_role("listitem")).to_have_text([re.compile(r"print\(6 \* 7\)")])
+
+
+def test_the_timeline_has_each_file_and_each_connection(visit, new_sandbox):
+    sbx = new_sandbox(network={"internet": False})
+    sbx.files.write(HOSTILE, "x")
+    for port in [80, 443]:
+        sbx.exec(f": </dev/tcp/refused.test/{port}")
+    page = visit(f"sandboxes/{sbx.id}")
+    expect(entry(page, "File written")).to_contain_text(SHOWN)
+    press(page, "Connections")
+    refused = re.compile("refused.test.*internet off")
+    expect(page.get_by_role("listitem")).to_have_text(len(sbx.network.connections()) * [refused])
+    assert page.get_by_role("listitem").count() >= 2
 
 
 def test_outcomes_warn_of_missing_imports_and_lead_to_their_runs(visit, server, new_key):
