@@ -55,7 +55,8 @@ def test_a_violation_has_its_path_and_its_fix(model, sbx):
     (finding,) = report.violations
     assert not report and finding.paths == (
         'reads: task "Plan" -> agent "Lead" -> tool "read_page"',
-        'executes: task "Plan" -> agent "Lead" -> delegates to agent "Analyst" -> tool "sandbox_exec"',
+        'executes: task "Plan" -> agent "Lead" -> delegates to agent "Analyst" '
+        '-> tool "sandbox_exec"',
     )
     assert "allow_delegation=False" in finding.fix and "neutral=['read_page']" in finding.fix
     assert check(crew, Policy(neutral=["read_page"]))

@@ -117,9 +117,9 @@ class Crews:
         return self.in_order(self.gatherer([], mcps=self.mcps()), self.analyst())
 
     def page_that_the_code_fetches(self):
-        fetch = f"python3 -c 'import urllib.request as r; print(r.urlopen(\"{PAGE_URL}\").read().decode())'"
+        code = f'import urllib.request as r; print(r.urlopen("{PAGE_URL}").read().decode())'
         analyst = self.analyst()
-        return Crew(agents=[analyst], tasks=[task(analyst, f"First run `{fetch}`.")])
+        return Crew(agents=[analyst], tasks=[task(analyst, f"First run `python3 -c '{code}'`.")])
 
     def fetched_file(self):
         return self.in_order(self.gatherer([fetch_tool(self.sbx)]), self.analyst())

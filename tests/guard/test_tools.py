@@ -127,7 +127,7 @@ def test_a_function_that_cannot_travel_is_refused_at_once(sbx):
 
 
 def test_the_typed_example_runs(server):
-    finished = run_python(REPOSITORY / "examples/typed/crew.py", env=server.env)
+    finished = run_python(REPOSITORY / "examples/typed/clerk.py", env=server.env)
     assert "North: 450.0" in finished.stdout, finished.stderr
 
 

@@ -21,7 +21,8 @@ except ConnectionResetError:
 """
 SEND = f"""
 import sys, urllib.request
-urllib.request.urlopen(urllib.request.Request("https://{HOST}/", None, {{"Authorization": sys.argv[1]}}))
+request = urllib.request.Request("https://{HOST}/", None, {{"Authorization": sys.argv[1]}})
+urllib.request.urlopen(request)
 """
 
 

@@ -18,7 +18,7 @@ class Page(http.server.SimpleHTTPRequestHandler):
         self.send_response(302)
         self.send_header("Location", urllib.parse.unquote(self.path[4:]))
         self.send_header("Refresh", "0; url=http://elsewhere.test/")
-        self.send_header("Content-Security-Policy", "default-src 'none'; report-uri //elsewhere.test")
+        self.send_header("Content-Security-Policy", "img-src 'none'; report-uri //elsewhere.test")
         self.end_headers()
 server = http.server.ThreadingHTTPServer(("127.0.0.1", 8000), Page)
 print("ready", flush=True)

@@ -16,6 +16,7 @@ from sandpen.policy import Kind
 from sandpen.sandbox import Sandbox
 from sandpen.tools._toolbox import Toolbox
 
+_OWN = ((FetchTool, Kind.READS), (TypedTool, Kind.NEUTRAL))
 # CrewAI adds these for what the model already has as an agent's source or coworker.
 _ACCOUNTED_FOR = {"RecallMemoryTool", "RememberTool", "LoadSkillTool", "DeferredToolResultReader"}
 # So that declaring "mcps" or "apps" covers the tools that they turn into.
@@ -100,18 +101,15 @@ class Describer:
         """A subclass has its parent's kind, but is not neutral for that."""
         name, own_class = tool.name, type(tool).__name__
         if toolbox := toolbox_of(tool):
-            kind = {FetchTool: Kind.READS, TypedTool: Kind.NEUTRAL}.get(type(tool), Kind.EXECUTES)
+            kind = next((kind for base, kind in _OWN if isinstance(tool, base)), Kind.EXECUTES)
             given = tool.sandbox if isinstance(tool, SandboxTool) else toolbox.sandbox()
             return policy.Tool(name, kind, own_class, self._sandbox(given), _is_cached(tool))
-        shipped = [each for each in type(tool).__mro__ if each.__module__.startswith("crewai")]
-        if type(tool) in shipped and (
-            own_class in _ACCOUNTED_FOR or isinstance(tool, BaseAgentTool)
-        ):
+        shipped = type(tool).__module__.partition(".")[0] in ("crewai", "crewai_tools")
+        if shipped and (own_class in _ACCOUNTED_FOR or isinstance(tool, BaseAgentTool)):
             return policy.Tool(name, Kind.NEUTRAL, own_class)
-        # A look-alike that is not CrewAI's can only be held to more than an unknown tool is.
         kinds = (policy.classify(each.__name__) for each in type(tool).__mro__)
         known = next((each for each in kinds if each is not None), None)
-        if known == Kind.NEUTRAL and type(tool) not in shipped:
+        if known == Kind.NEUTRAL and not shipped:
             known = None
         unsafe = bool(getattr(tool, "unsafe_mode", False))
         class_name = _ADDED_BY.get(own_class, own_class)

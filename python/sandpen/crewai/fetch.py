@@ -45,7 +45,7 @@ class FetchTool(SandboxTool):
         "Args:\n    url: An http or https address.\n"
         "    file_name: What to call the file, such as prices.csv."
     )
-    allow: list[str] | None = None
+    allow: Sequence[str] | None = None
     max_bytes: int = MAX_BYTES
 
     def _run(self, url: str, file_name: str) -> str:
@@ -101,4 +101,4 @@ def fetch_tool(
 
     With `allow`, as in a sandbox's network rules, it fetches from those hosts only.
     """
-    return FetchTool(sandbox, allow=allow, max_bytes=max_bytes)
+    return FetchTool(sandbox=sandbox, allow=allow, max_bytes=max_bytes)

@@ -92,7 +92,7 @@ def typed_tool(
         raise TypeError(f"{function.__name__} needs a docstring, which is what the model is told.")
     options.setdefault("name", function.__name__)
     tool = TypedTool(
-        sandbox, description=description, args_schema=arguments_of(function), **options
+        sandbox=sandbox, description=description, args_schema=arguments_of(function), **options
     )
     tool._source, tool._function = source, function.__name__
     return tool
