@@ -65,6 +65,15 @@ static char *strip_comment(char *line)
     return trim(line);
 }
 
+static char *unquote(char *text)
+{
+    size_t length = strlen(text);
+    if (length < 2 || !strchr("\"'", *text) || strchr(text + 1, *text) != text + length - 1)
+        return text;
+    text[length - 1] = '\0';
+    return text + 1;
+}
+
 static bool add_setting(struct config *config, const char *section, char *line, size_t number,
                         struct error *err)
 {
@@ -82,7 +91,7 @@ static bool add_setting(struct config *config, const char *section, char *line, 
     config->settings = memory_resize(config->settings, config->count + 1, sizeof(*config->settings));
     struct setting *setting = &config->settings[config->count++];
     *setting = (struct setting){TAKE(name), .line = number};
-    buffer_put_text(&setting->value, trim(line));
+    buffer_put_text(&setting->value, unquote(trim(line)));
     return true;
 }
 

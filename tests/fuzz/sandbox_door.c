@@ -30,8 +30,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!io_write_all(guest_output, data, size, 0))
         abort();
     fd_close(&guest_output);
-    while (door_serve(door, -1, CLOCK_NEVER, &err) == DOOR_NOTHING) {
-    }
+    for (enum door_event event = DOOR_NOTHING; event == DOOR_NOTHING || event == DOOR_CALLED;)
+        event = door_serve(door, -1, CLOCK_NEVER, &err);
 
     struct evidence evidence = {.exit.code = 1};
     struct message_output output;

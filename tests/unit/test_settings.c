@@ -10,6 +10,7 @@ static void a_file_is_read_however_it_was_saved(void **state)
     (void)state;
     static const char *const files[] = {
         "[egress]\nallow = a#1, [::1]\n",
+        "[egress]\nallow = \"a#1, [::1]\"",
         "\xef\xbb\xbf# Ours\r\n\r\n[ Egress ]\r\n\tALLOW=a#1, [::1]  # why\r\n",
         "egress.allow =\r  a#1,\r  # the next\r  [::1]",
     };
