@@ -7,6 +7,7 @@
 
 #include "base/id.h"
 #include "base/io.h"
+#include "base/memory.h"
 
 #define FORMAT 1
 #define KEPT_SECONDS ((time_t)365 * 86400)
@@ -19,10 +20,11 @@ bool epitaph_prepare(struct error *err)
     if (!folder)
         return error_errno(err, "opening " EPITAPH_FOLDER);
     struct stat status;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0
-            && status.st_mtime < time(NULL) - KEPT_SECONDS)
-            unlinkat(dirfd(folder), entry->d_name, 0);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        AUTO_FREE char *path = memory_format(EPITAPH_FOLDER "/%s", entry->d_name);
+        if (lstat(path, &status) == 0 && status.st_mtime < time(NULL) - KEPT_SECONDS)
+            unlink(path);
+    }
     closedir(folder);
     return true;
 }
