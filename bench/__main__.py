@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import audit, cells, egress, latency, limits, memory, microvm, previews, report, trust
+from . import audit, cells, egress, latency, limits, memory, microvm, pause, previews, report, trust
 from .server import running_server
 from .shared import BenchError, Figure, Settings
 
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "limits": limits.measure,
     "cells": cells.measure,
     "microvm": microvm.measure,
+    "pause": pause.measure,
     "previews": previews.measure,
     "egress": egress.measure,
     "audit": audit.measure,

@@ -55,7 +55,7 @@ def _remove_cgroups(name: str) -> None:
 
 
 @contextmanager
-def _scratch() -> Iterator[Path]:
+def scratch() -> Iterator[Path]:
     """A folder in memory, where these tools keep their state. Their cgroup takes its name."""
     with ExitStack() as stack:
         name = stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-", dir="/run"))
@@ -65,7 +65,7 @@ def _scratch() -> Iterator[Path]:
         yield Path(name)
 
 
-def _bundle(program: str, folder: Path, rootfs: Path, arguments: list[str]) -> Path:
+def bundle(program: str, folder: Path, rootfs: Path, arguments: list[str]) -> Path:
     """The runtime's own default configuration: a read-only root, and no limits or filter."""
     folder.mkdir()
     run(program, "spec", "--bundle", folder)
@@ -79,10 +79,10 @@ def _bundle(program: str, folder: Path, rootfs: Path, arguments: list[str]) -> P
 
 @contextmanager
 def _oci_runtime(program: str, flags: list[str], rootfs: Path) -> Iterator[Contender]:
-    with _scratch() as scratch:
-        runtime = partial(run, program, "--root", scratch / "state", *flags)
-        cold = _bundle(program, scratch / "cold", rootfs, ["true"])
-        warm = _bundle(program, scratch / "warm", rootfs, ["sleep", "infinity"])
+    with scratch() as folder:
+        runtime = partial(run, program, "--root", folder / "state", *flags)
+        cold = bundle(program, folder / "cold", rootfs, ["true"])
+        warm = bundle(program, folder / "warm", rootfs, ["sleep", "infinity"])
         runtime("run", "--detach", "--bundle", warm, "warm")
         try:
             yield Contender(
@@ -103,12 +103,12 @@ def _bubblewrap(rootfs: Path) -> Iterator[Contender]:
 
 @contextmanager
 def _podman(rootfs: Path) -> Iterator[Contender]:
-    with _scratch() as scratch:
-        folders = [f"--{name}={scratch / name}" for name in ("root", "runroot", "tmpdir")]
+    with scratch() as folder:
+        folders = [f"--{name}={folder / name}" for name in ("root", "runroot", "tmpdir")]
         podman = partial(run, "podman", *folders, "--runtime=runc", "--cgroup-manager=cgroupfs")
         # Its default limits are higher than some hosts let even root ask for.
         flags = ["--ulimit=nofile=1024:1024", "--ulimit=nproc=1024:1024", "--network=none"]
-        flags += [f"--cgroup-parent=/{scratch.name}", "--rootfs", f"{rootfs}:O"]
+        flags += [f"--cgroup-parent=/{folder.name}", "--rootfs", f"{rootfs}:O"]
         podman("run", "--detach", "--name=warm", *flags, "sleep", "infinity")
         try:
             yield Contender(

@@ -88,7 +88,7 @@ def running_server(programs: Path, images: Path, settings: Settings) -> Iterator
         (home / "images").symlink_to(images.resolve())
         (home / "sandpen.conf").write_text(SETTINGS)
         command = [str(programs.resolve() / "sandpen"), "serve", "--home", str(home), "--emulate"]
-        command += ["--api-addr", "127.0.0.1:0", "--max-sandboxes", str(settings.sandboxes + 1)]
+        command += ["--api-addr", "127.0.0.1:0", "--max-sandboxes", str(settings.sandboxes + 2)]
         process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         stack.callback(process.terminate)
         port, key = _await_address(process)

@@ -12,6 +12,8 @@ static bool connect_keeper(struct sandbox *sandbox, const struct launch_request 
 {
     struct door *door = NULL;
     struct keeper *keeper = keeper_connect(sandbox->all->launcher, request, &door, err);
+    if (keeper && keeper_is_restored(keeper))
+        sandbox->all->has_restored[sandbox->record.isolation] = true;
     LOCKED(&sandbox->lock);
     keeper_release(sandbox->keeper);
     sandbox->keeper = keeper;
@@ -60,10 +62,7 @@ bool life_greet(struct sandbox *sandbox, struct error *err)
         error_fill_hint(err, "Run `sandpen doctor` on the server's machine.");
         return error_wrap(err, "The sandbox did not start");
     }
-    if (!keeper_is_restored(sandbox->keeper))
-        return true;
-    sandbox->all->has_restored[sandbox->record.isolation] = true;
-    return machine_refresh(sandbox, err);
+    return !keeper_is_restored(sandbox->keeper) || machine_refresh(sandbox, err);
 }
 
 bool life_run(struct sandbox *sandbox, int64_t expires_at, struct error *err)

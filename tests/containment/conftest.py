@@ -20,3 +20,23 @@ def container(sbx):
     if sbx.info().isolation != "container":
         pytest.skip("this sandbox has a kernel of its own")
     return sbx
+
+
+@pytest.fixture(params=["new", "woken", "forked"])
+def new_sandbox(request, new_sandbox):
+    """Every guard and ceiling must hold again in a sandbox that was restored."""
+    if request.param != "new" and request.node.callspec.params.get("isolation_kind") == "microvm":
+        pytest.skip("every microVM is restored; SANDPEN_ISOLATION=microvm runs these too")
+
+    def create(**options):
+        sandbox = new_sandbox(**options)
+        if request.param == "woken":
+            sandbox.pause()
+            sandbox.wake()
+        elif request.param == "forked":
+            with sandbox:
+                (sandbox,) = sandbox.fork()
+            request.addfinalizer(sandbox.stop)
+        return sandbox
+
+    return create

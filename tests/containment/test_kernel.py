@@ -1,6 +1,5 @@
 """What a container's root may ask of the kernel that it shares with the host."""
 
-import fcntl
 import json
 import os
 import platform
@@ -118,8 +117,8 @@ def test_root_cannot_get_at_the_first_process_or_its_program(container):
     assert control.exit_code == 0, control.stderr
     for step in probe.split(" && "):
         assert container.exec(f"set -- 1; {step}", user="root").exit_code != 0, step
-    with open(f"/proc/{host.first_process(container.id)}/exe", "rb") as program:
-        assert fcntl.fcntl(program, fcntl.F_GET_SEALS) & fcntl.F_SEAL_WRITE
+    with pytest.raises(OSError, match="Read-only file system"):
+        os.chmod(f"/proc/{host.first_process(container.id)}/exe", 0o555)
 
 
 def test_every_namespace_is_the_sandboxs_own(container):

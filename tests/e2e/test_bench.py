@@ -20,10 +20,12 @@ def test_every_benchmark_gives_a_figure_or_a_reason(programs, client):
         0.75,
         1,
         1,
+        *[1.25] * 2,
+        *[1.5] * 3,
         2,
         3,
         60,
     ]
     assert all(each["value"] or each["note"] for each in figures)
     timed = [each for each in figures if (each["subject"], each["unit"]) == ("Sandpen", "ms")]
-    assert [0 < each["p10"] <= each["value"] <= each["p90"] for each in timed] == [True] * 5
+    assert [0 < each["p10"] <= each["value"] <= each["p90"] for each in timed] == [True] * 8

@@ -37,3 +37,10 @@ def test_copies_keep_rules_and_placeholders_and_lose_connections(client, new_san
     restored = cli("run", "--snapshot=with-rules", "getent", "hosts", "www.example.org")
     client.snapshots.delete("with-rules")
     assert "allow list" in restored.stderr
+
+
+def test_rules_can_be_changed_without_waking(sbx, reach):
+    sbx.pause()
+    sbx.network.set(internet=False)
+    assert sbx.info().state == "paused"
+    assert reach(sbx, "api.example.org").blocked_hosts == ["api.example.org"]

@@ -113,6 +113,8 @@ static bool dump_processes(struct dump *dump, struct error *err)
     bool dumped = survey_check(err) && handles_save(dump->machine, dump->save, &task, err)
                   && put_volumes(&task, dump->machine, err) && criu_run(&task, err);
     buffer_free(&task.options);
+    if (!dumped)
+        survey_mend_connections();
     return dumped;
 }
 

@@ -4,57 +4,90 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "launcher/folder.h"
 #include "wire/outbound.h"
 
-/* Calls `visit` for each process in /proc with its program or, given a process as `parent`, for each of its
- * descriptors with what that leads to. */
-static bool for_each_number(const char *path,
-                            bool (*visit)(int number, const char *link, int parent, struct error *err),
-                            int parent, struct error *err)
-{
-    AUTO_DIR folder = opendir(path);
-    for (const char *name; (name = folder_next(folder));) {
-        uint64_t number;
-        char link[256] = "";
-        AUTO_FREE char *leaf = memory_format("%s%s", name, parent < 0 ? "/exe" : "");
-        if (text_parse_number(name, 10, INT32_MAX, &number)
-            && readlinkat(dirfd(folder), leaf, link, sizeof(link) - 1) > 0
-            && !visit((int)number, link, parent, err))
-            return false;
-    }
-    return true;
-}
+#define MAX_TARGET 256
 
-static bool check_program(int pid, const char *program, int parent, struct error *err)
+/* The next name in the folder that is a number and leads, by `suffix`, to a link; or -1. */
+static int next_link(DIR *folder, const char *suffix, char target[MAX_TARGET])
 {
-    (void)pid, (void)parent;
-    if (!text_starts_with(program, "/memfd:"))
-        return true;
-    AUTO_BUFFER name = {0};
-    text_put_printable(&name, bytes_of_text(program));
-    return error_set(err, ERROR_CANNOT_SAVE, "CRIU cannot restore a program that was run from memory: %s",
-                     buffer_text(&name));
+    uint64_t number;
+    for (const char *name; (name = folder_next(folder));) {
+        AUTO_FREE char *path = memory_format("%s%s", name, suffix);
+        memset(target, 0, MAX_TARGET);
+        if (text_parse_number(name, 10, INT32_MAX, &number)
+            && readlinkat(dirfd(folder), path, target, MAX_TARGET - 1) > 0)
+            return (int)number;
+    }
+    return -1;
 }
 
 bool survey_check(struct error *err)
 {
-    return for_each_number("/proc", check_program, -1, err);
+    AUTO_DIR processes = opendir("/proc");
+    for (char program[MAX_TARGET]; next_link(processes, "/exe", program) >= 0;) {
+        if (!text_starts_with(program, "/memfd:"))
+            continue;
+        AUTO_BUFFER name = {0};
+        text_put_printable(&name, bytes_of_text(program));
+        return error_set(err, ERROR_CANNOT_SAVE, "CRIU cannot restore a program that was run from memory: %s",
+                         buffer_text(&name));
+    }
+    return true;
+}
+
+static int socket_option(int socket, int level, int name)
+{
+    int value = 0;
+    return getsockopt(socket, level, name, &value, &(socklen_t){sizeof(value)}) == 0 ? value : 0;
+}
+
+/* Fails with errno. */
+static bool for_each_tcp_socket(bool (*visit)(int socket))
+{
+    char target[MAX_TARGET];
+    AUTO_DIR processes = opendir("/proc");
+    for (int pid; (pid = next_link(processes, "/exe", target)) >= 0;) {
+        AUTO_FD process = pidfd_open(pid, 0);
+        AUTO_FREE char *path = memory_format("/proc/%d/fd", pid);
+        AUTO_DIR descriptors = process < 0 ? NULL : opendir(path);
+        for (int number; (number = next_link(descriptors, "", target)) >= 0;) {
+            if (!text_starts_with(target, "socket:"))
+                continue;
+            AUTO_FD socket = pidfd_getfd(process, number, 0);
+            if (socket < 0 ? errno != EBADF && errno != ESRCH
+                           : socket_option(socket, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP && !visit(socket))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool end_repair(int socket)
+{
+    return !socket_option(socket, IPPROTO_TCP, TCP_REPAIR)
+           || setsockopt(socket, IPPROTO_TCP, TCP_REPAIR, &(int){0}, sizeof(int)) == 0;
+}
+
+void survey_mend_connections(void)
+{
+    if (!for_each_tcp_socket(end_repair))
+        log_info("could not give a sandbox its connections back: %m");
 }
 
 static bool leads_outside(int socket)
 {
     struct sockaddr_in6 peer = {0};
-    int protocol = 0;
-    if (getsockopt(socket, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof(protocol)}) < 0
-        || protocol != IPPROTO_TCP
-        || getpeername(socket, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) < 0)
+    if (getpeername(socket, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) < 0)
         return false;
     if (peer.sin6_family == AF_INET6 && !IN6_IS_ADDR_V4MAPPED(&peer.sin6_addr))
         return !IN6_IS_ADDR_LOOPBACK(&peer.sin6_addr);
@@ -66,26 +99,13 @@ static bool leads_outside(int socket)
 }
 
 /* connect(2): AF_UNSPEC dissolves a connection. Its user then gets ECONNRESET. */
-static bool cut_connection(int number, const char *link, int process, struct error *err)
+static bool cut_if_outside(int socket)
 {
-    if (!text_starts_with(link, "socket:"))
-        return true;
-    AUTO_FD socket = pidfd_getfd(process, number, 0);
-    return (socket >= 0
-            && (!leads_outside(socket)
-                || connect(socket, &(struct sockaddr){AF_UNSPEC}, sizeof(struct sockaddr)) == 0))
-           || errno == EBADF || errno == ESRCH || error_errno(err, "resetting the sandbox's connections");
-}
-
-static bool cut_connections(int pid, const char *program, int parent, struct error *err)
-{
-    (void)program, (void)parent;
-    AUTO_FD process = pidfd_open(pid, 0);
-    AUTO_FREE char *descriptors = memory_format("/proc/%d/fd", pid);
-    return process < 0 || for_each_number(descriptors, cut_connection, process, err);
+    return !leads_outside(socket)
+           || connect(socket, &(struct sockaddr){AF_UNSPEC}, sizeof(struct sockaddr)) == 0;
 }
 
 bool survey_cut_connections(struct error *err)
 {
-    return for_each_number("/proc", cut_connections, -1, err);
+    return for_each_tcp_socket(cut_if_outside) || error_errno(err, "resetting the sandbox's connections");
 }

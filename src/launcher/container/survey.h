@@ -7,3 +7,5 @@
 MUST_USE bool survey_check(struct error *err);
 /* Resets every TCP connection to the outside. Its other end has gone, and nothing would tell it so. */
 MUST_USE bool survey_cut_connections(struct error *err);
+/* A CRIU that is killed while it saves leaves TCP connections in repair mode, where they carry nothing. */
+void survey_mend_connections(void);
