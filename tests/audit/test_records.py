@@ -19,6 +19,7 @@ from sandpen.audit import acting_as
 from sandpen.crewai import crew_tools
 from sandpen.tools import sandbox_tools
 from support.account import unique
+from support.api import connect
 from support.audit import check_export
 from support.server import PROGRAMS
 
@@ -48,7 +49,7 @@ def test_stdin_is_whole_and_output_is_bounded(client, sbx, data):
     sbx.exec("cat", stdin=data)
     *inputs, ended = (record.detail for record in trail(client, sbx, type="command"))
     pieces = [
-        d["stdin"].encode() if "stdin" in d else base64.b64decode(d["stdin_base64"]) for d in inputs
+        d.get("stdin", "").encode() + base64.b64decode(d.get("stdin_base64", "")) for d in inputs
     ]
     assert b"".join(pieces) == data
     assert len(ended["stdout"]) < 8300 and "bytes omitted" in ended["stdout"]
@@ -101,7 +102,7 @@ def test_files_are_recorded_with_their_hashes(client, sbx, tmp_path):
 
 
 def test_the_life_cycle_names_whoever_asked(server, client):
-    key = client.keys.create(unique())
+    key = client.keys.create(unique("audit"))
     with Client(server.url, key.secret) as maker:
         box = maker.sandboxes.create(image="minimal", timeout_seconds=60)
         box.extend(60)
@@ -117,7 +118,7 @@ def test_the_life_cycle_names_whoever_asked(server, client):
 
 
 def test_key_changes_and_refusals_are_recorded(server, client, sbx):
-    key = client.keys.create(unique())
+    key = client.keys.create(unique("audit"))
     client.keys.update(key.id, role="read-only")
     with Client(server.url, key.secret) as reader, pytest.raises(SandpenError):
         reader.sandboxes.connect(sbx.id).exec("true")
@@ -144,7 +145,7 @@ def test_strangers_cannot_fill_the_trail(start_server):
 
 
 def test_a_full_key_reads_only_its_project(server, client, sbx):
-    key = client.keys.create(unique(), project=unique())
+    key = client.keys.create(unique("audit"), project=unique("audit"))
     sbx.exec("true")
     with Client(server.url, key.secret) as other:
         assert other.audit.search() == other.audit.search(sandbox=sbx.id) == []
@@ -154,7 +155,7 @@ def test_a_full_key_reads_only_its_project(server, client, sbx):
 
 
 def test_credentials_never_appear(client, sbx):
-    key, preview = client.keys.create(unique()), sbx.previews.create(8000)
+    key, preview = client.keys.create(unique("audit")), sbx.previews.create(8000)
     client.secrets.set("AUDITED", value="the-secret-itself", hosts=["api.example.org"])
     client.secrets.delete("AUDITED")
     sbx.exec(f"echo {key.secret} '{preview.url}'; cat", stdin=preview.token)
@@ -182,7 +183,7 @@ def test_hostile_text_stays_text(client, cli, sbx):
 
 
 def test_searches_filter_and_page(client, cli, new_sandbox):
-    box = new_sandbox(name=(name := unique()))
+    box = new_sandbox(name=(name := unique("audit")))
     for command in "true", "echo Needle", "false":
         box.exec(command)
     assert len(trail(client, box, text="needle")) == 2
@@ -202,10 +203,23 @@ def test_searches_filter_and_page(client, cli, new_sandbox):
     assert "takes no --sandbox" in cli("audit", "verify", "--sandbox", name).stderr
 
 
-def test_long_records_come_in_short_pages_with_none_lost(client, sbx):
-    sbx.exec("true", stdin="x" * (6 << 20))
+def test_long_records_come_in_short_pages_with_none_lost(server, client, sbx):
+    httpx.post(
+        f"{server.url}/v1/sandboxes/{sbx.id}/exec",
+        json={"command": "true", "stdin": "x" * (6 << 20)},
+        headers={"Authorization": f"Bearer {server.api_key}"},
+        timeout=60,
+    ).raise_for_status()
     assert len(trail(client, sbx, type="command")) == 25
     assert client.audit.export(io.BytesIO(), sandbox=sbx.id, type="command") == 25
+
+
+def test_answers_are_as_documented(server, sbx):
+    for _ in range(3):
+        sbx.exec("python3 -m absent")
+    with connect(server) as api:
+        for path in "audit", "audit/verify", "stats", "health", "health/ready", "metrics":
+            api.get(f"/v1/{path}").raise_for_status()
 
 
 def test_following_gives_old_records_and_then_new_ones(server, sbx):
@@ -229,7 +243,7 @@ def test_following_gives_old_records_and_then_new_ones(server, sbx):
 
 
 def test_following_ends_with_its_key(server, client):
-    key = client.keys.create(unique(), project=unique())
+    key = client.keys.create(unique("audit"), project=unique("audit"))
     with Client(server.url, key.secret) as other, other.audit.follow() as records:
         client.keys.revoke(key.id)
         with pytest.raises(SandpenError, match="revoked"):
