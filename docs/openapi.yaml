@@ -1005,7 +1005,7 @@ paths:
       summary: Metrics for Prometheus
       description: A full key gets only its project's counts.
       responses:
-        "200": {description: The metrics, content: {text/plain: {}}}
+        "200": {description: The metrics, content: {"text/plain; version=0.0.4; charset=utf-8": {}}}
         default: {$ref: "#/components/responses/Error"}
 
 components:
