@@ -30,9 +30,11 @@ static bool parse_time(const char *text, int64_t *moment)
     const char *rest = strptime(text, "%Y-%m-%d", &parts);
     if (rest && *rest) {
         rest = strptime(rest, "T%H:%M:%S", &parts);
-        if (rest && *rest == '.')
-            for (int64_t worth = 100; *++rest && strchr(DIGITS, *rest); worth /= 10)
-                milliseconds += (*rest - '0') * worth;
+        if (rest && *rest == '.') {
+            rest++;
+            for (int64_t worth = 100; *rest >= '0' && *rest <= '9'; worth /= 10)
+                milliseconds += (*rest++ - '0') * worth;
+        }
         rest = rest ? strptime(rest, "%z", &zone) : NULL;
     }
     int day = parts.tm_mday;
