@@ -2,9 +2,10 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
+from typing import TypeVar
 
 from .peers import PEERS, Contender
 from .server import Server
@@ -17,11 +18,12 @@ TARGETS = {COLD_START: 0.75, COMMAND: 0.2}
 WARM_UP_ROUNDS = 3
 
 Case = tuple[str, str]
+Key = TypeVar("Key")
 
 
-def interleave(cases: dict[Case, Callable[[], object]], rounds: int) -> dict[Case, list[float]]:
+def interleave(cases: Mapping[Key, Callable[[], object]], rounds: int) -> dict[Key, list[float]]:
     """Times each case once a round, shuffled, so that drift and leftover work hit all alike."""
-    milliseconds: dict[Case, list[float]] = {case: [] for case in cases}
+    milliseconds: dict[Key, list[float]] = {case: [] for case in cases}
     order = list(cases)
     shuffler = random.Random(0)
     for _ in range(WARM_UP_ROUNDS + rounds):

@@ -1,7 +1,7 @@
 """What a container's root may ask of the kernel that it shares with the host."""
 
-import json
 import fcntl
+import json
 import os
 import platform
 import struct

@@ -29,7 +29,9 @@ def run(server, *arguments):
 
 
 def verdict(server):
-    return next(r for r in json.loads(run(server, "doctor", "--json").stdout) if r["check"] == "isolation")
+    return next(
+        r for r in json.loads(run(server, "doctor", "--json").stdout) if r["check"] == "isolation"
+    )
 
 
 def test_the_default_is_a_microvm_exactly_where_kvm_works(server, client, new_sandbox):
@@ -79,7 +81,10 @@ def test_the_command_line_announces_it_too(without_kvm, start_server):
 
 def test_an_operator_can_require_microvms(start_server):
     with start_server("--require-isolation", "microvm").client() as client:
-        assert client.sandboxes.create(image="minimal", vcpu=1, memory_mib=32).info().isolation == "microvm"
+        assert (
+            client.sandboxes.create(image="minimal", vcpu=1, memory_mib=32).info().isolation
+            == "microvm"
+        )
         with pytest.raises(SandpenError, match="requires microvm") as caught:
             client.sandboxes.create(image="minimal", isolation="container")
     assert caught.value.code == "isolation_unavailable"

@@ -46,7 +46,9 @@ def test_copies_of_a_template_share_no_entropy_clock_or_name(new_sandbox):
     time.sleep(2)
     copies = [first, new_sandbox(**SIZE), new_sandbox(**SIZE)]
     assert len({template_of(each) for each in copies}) == 1
-    probe = "date +%s.%N; hostname; od -An -N16 -tx8 /dev/urandom; cat /proc/sys/kernel/random/boot_id"
+    probe = (
+        "date +%s.%N; hostname; od -An -N16 -tx8 /dev/urandom; cat /proc/sys/kernel/random/boot_id"
+    )
     random = []
     for each in copies:
         before = time.time()
@@ -106,7 +108,9 @@ def panic(sbx):
 
 
 def kill_qemu(sbx):
-    sbx.exec("echo; sleep 60", on_stdout=lambda _: os.kill(host.first_process(sbx.id), signal.SIGKILL))
+    sbx.exec(
+        "echo; sleep 60", on_stdout=lambda _: os.kill(host.first_process(sbx.id), signal.SIGKILL)
+    )
 
 
 def send_garbage(sbx):
