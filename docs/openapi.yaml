@@ -48,10 +48,153 @@ paths:
                 properties: {items: {items: {$ref: "#/components/schemas/Image"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/images/prune:
+    post:
+      summary: Remove the project's images that have no name and that nothing uses
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                all: {type: boolean, default: false, description: Also the unused ones that have a name.}
+      responses:
+        "200":
+          description: What was removed
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [removed]
+                properties: {removed: {type: array, items: {$ref: "#/components/schemas/Image"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/images/{image}:
+    parameters: [{name: image, in: path, required: true, schema: {type: string}}]
+    delete:
+      summary: Remove an image, by name or id. One that is in use is a `conflict`
+      responses:
+        "200":
+          description: The image as it was
+          content: {application/json: {schema: {$ref: "#/components/schemas/Image"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/images/{image}/recipe:
+    parameters: [{name: image, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Make an image from a recipe, and give it this name
+      description: >
+        Events: `step` and `log`, each with `text`; then `done`, with `image` and `cached`. If the client leaves,
+        the work ends and leaves nothing.
+      parameters:
+        - $ref: "#/components/parameters/force"
+        - $ref: "#/components/parameters/build_isolation"
+        - $ref: "#/components/parameters/build_memory_mib"
+        - $ref: "#/components/parameters/build_disk_mib"
+        - $ref: "#/components/parameters/build_timeout_seconds"
+      requestBody:
+        description: >
+          A JSON object of at most 1 MiB with any of `base`, `default_tools`, `env`, `apt`, `files`, `pip`, `npm`
+          and `commands`, as images.md describes them. `files` lists absolute paths, and a tree for each of those
+          follows the object.
+        content: {application/octet-stream: {}}
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/images/{image}/archive:
+    parameters: [{name: image, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Make an image from an archive. The events are a recipe's
+      parameters:
+        - $ref: "#/components/parameters/force"
+        - $ref: "#/components/parameters/build_isolation"
+        - $ref: "#/components/parameters/build_memory_mib"
+        - $ref: "#/components/parameters/build_disk_mib"
+        - $ref: "#/components/parameters/build_timeout_seconds"
+      requestBody:
+        description: An OCI archive, the output of `docker save` or a root file system, as a tar file of up to 64 GiB.
+        content: {application/octet-stream: {}}
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/images/{image}/pull:
+    parameters: [{name: image, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Fetch an image from a registry. The events are a recipe's
+      parameters:
+        - $ref: "#/components/parameters/force"
+        - $ref: "#/components/parameters/build_isolation"
+        - $ref: "#/components/parameters/build_memory_mib"
+        - $ref: "#/components/parameters/build_disk_mib"
+        - $ref: "#/components/parameters/build_timeout_seconds"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                reference: {type: string, description: "As for `docker pull`. By default, the image's name."}
+                username: {type: string}
+                password: {type: string, description: It is not kept.}
+                insecure: {type: boolean, default: false, description: "Accept plain HTTP, and any certificate."}
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/volumes:
+    post:
+      summary: Create a volume
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              properties:
+                name: {type: string, maxLength: 63}
+                size_mib: {type: integer, default: 4096, minimum: 16, maximum: 1048576}
+                isolation: {enum: [container, microvm], description: "By default, the server's."}
+      responses:
+        "201":
+          description: The volume
+          content: {application/json: {schema: {$ref: "#/components/schemas/Volume"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      summary: List volumes, newest first
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200":
+          description: A page of volumes
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Volume"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/volumes/{volume}:
+    parameters: [{name: volume, in: path, required: true, description: A name or an id, schema: {type: string}}]
+    get:
+      summary: Describe a volume
+      responses:
+        "200":
+          description: The volume
+          content: {application/json: {schema: {$ref: "#/components/schemas/Volume"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Remove a volume and its files. One that is in use is a `conflict`
+      responses:
+        "200":
+          description: The volume as it was
+          content: {application/json: {schema: {$ref: "#/components/schemas/Volume"}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/images/{image}/build:
     parameters: [{name: image, in: path, required: true, schema: {type: string}}]
     post:
-      summary: Build an image, unless it is built
+      summary: Build one of Sandpen's own images, unless it is built
       description: "Events: `step` and `log`, each with `text`; then `done`. The build goes on if the client leaves."
       responses:
         "200": {$ref: "#/components/responses/Events"}
@@ -1013,6 +1156,11 @@ components:
     key: {type: http, scheme: bearer}
 
   parameters:
+    force: {name: force, in: query, description: Make the image even if nothing has changed., schema: {type: boolean}}
+    build_isolation: {name: isolation, in: query, description: Of the sandbox that does the work., schema: {enum: [container, microvm]}}
+    build_memory_mib: {name: memory_mib, in: query, schema: {type: integer, default: 4096}}
+    build_disk_mib: {name: disk_mib, in: query, description: Also the most that the image may hold., schema: {type: integer, default: 32768}}
+    build_timeout_seconds: {name: timeout_seconds, in: query, schema: {type: number, default: 3600, maximum: 86400}}
     audit_sandbox: {name: sandbox, in: query, description: "Its id, or its name if it has not stopped.", schema: {type: string}}
     audit_type: {name: type, in: query, description: "Whole, or up to its dot.", schema: {type: string}}
     audit_subject: {name: subject, in: query, description: "Such as a command's id.", schema: {type: string}}
@@ -1173,9 +1321,44 @@ components:
 
     Image:
       type: object
+      description: Sandpen's own images have no id, project, time or size.
+      additionalProperties: false
+      required: [id, name, built]
       properties:
-        name: {type: string}
+        id: {type: [string, "null"]}
+        name: {type: [string, "null"], description: Null once a newer image has taken it.}
+        project: {type: [string, "null"]}
         built: {type: boolean}
+        source: {type: string, description: "`sandpen`, `archive`, `recipe on BASE` or a registry's reference."}
+        size_bytes: {type: [integer, "null"]}
+        created_at: {type: [string, "null"], format: date-time}
+        used_by: {type: array, items: {type: string}, description: The ids of sandboxes and snapshots.}
+
+    Volume:
+      type: object
+      additionalProperties: false
+      required: [id, name, project, isolation, size_mib, used_bytes, created_at, used_by]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        project: {type: string}
+        isolation: {enum: [container, microvm]}
+        size_mib: {type: integer}
+        used_bytes: {type: [integer, "null"], description: The room that it takes on the host.}
+        created_at: {type: string, format: date-time}
+        used_by: {type: array, items: {type: string}, description: The ids of sandboxes and snapshots.}
+
+    Mounts:
+      type: array
+      maxItems: 8
+      items:
+        type: object
+        required: [volume, path]
+        properties:
+          id: {type: string, readOnly: true}
+          volume: {type: string}
+          path: {type: string, maxLength: 255}
+          mode: {enum: [rw, ro], default: rw}
 
     NewSandbox:
       type: object
@@ -1185,6 +1368,7 @@ components:
         name: {type: string, pattern: "^(?!sbx-)[A-Za-z0-9][A-Za-z0-9._-]{0,62}$", description: Unique among those that have not stopped.}
         labels: {type: object, maxProperties: 64, propertyNames: {pattern: "^[^=]{1,128}$"}, additionalProperties: {type: string, maxLength: 1024}}
         env: {$ref: "#/components/schemas/Variables"}
+        volumes: {$ref: "#/components/schemas/Mounts"}
         vcpu: {type: integer, minimum: 1, maximum: 256, default: 2}
         memory_mib: {type: integer, minimum: 32, maximum: 1048576, default: 4096}
         disk_mib: {type: integer, minimum: 16, maximum: 1048576, default: 4096}
@@ -1227,6 +1411,7 @@ components:
         isolation: {$ref: "#/components/schemas/Isolation"}
         image: {type: string}
         labels: {type: object, additionalProperties: {type: string}}
+        volumes: {$ref: "#/components/schemas/Mounts"}
         vcpu: {type: integer}
         memory_mib: {type: integer}
         disk_mib: {type: integer}

@@ -47,6 +47,7 @@ from sandpen.results import (
     Snapshot,
     Transfer,
     Usage,
+    Volume,
 )
 from sandpen.sandbox import AsyncSandbox, Sandbox
 
@@ -115,6 +116,7 @@ __all__ = [
     "Transfer",
     "UnreachableError",
     "Usage",
+    "Volume",
     "UsageReport",
     "UsageRow",
 ]

@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
-from sandpen._api import account, images, network, pausing, previews, sandboxes, server, trust
+from sandpen._api import (
+    account,
+    images,
+    network,
+    pausing,
+    previews,
+    sandboxes,
+    server,
+    volumes,
+    trust,
+)
 from sandpen._async_transport import AsyncTransport
 from sandpen._binding import AsyncHandle, Handle, awaitable, awaitable_into, blocking, blocking_into
 from sandpen._defaults import IDLE_CONNECTIONS
@@ -13,6 +23,7 @@ from sandpen.keys import AsyncKeys, AsyncProjects, Keys, Projects
 from sandpen.network import AsyncSecrets, Secrets
 from sandpen.sandbox import AsyncSandbox, Sandbox
 from sandpen.snapshots import AsyncSnapshots, Snapshots
+from sandpen.storage import AsyncImages, AsyncVolumes, Images, Volumes
 
 
 def _sandbox(collection: Handle, found: sandboxes.Found) -> Sandbox:
@@ -41,20 +52,6 @@ class AsyncSandboxes(AsyncHandle):
     trust = awaitable(trust.trust)
 
 
-class Images(Handle):
-    """`client.images`."""
-
-    list = blocking(images.list_images)
-    build = blocking(images.build)
-
-
-class AsyncImages(AsyncHandle):
-    """`client.images` of an `AsyncClient`."""
-
-    list = awaitable(images.list_images)
-    build = awaitable(images.build)
-
-
 class Client(Handle):
     """A server: the one at `url`, else at SANDPEN_URL, else the saved login's, else this machine's.
 
@@ -67,6 +64,7 @@ class Client(Handle):
         self.sandboxes = Sandboxes(self._transport, sandboxes.ROUTE)
         self.snapshots = Snapshots(self._transport, pausing.SNAPSHOTS_ROUTE)
         self.images = Images(self._transport, images.ROUTE)
+        self.volumes = Volumes(self._transport, volumes.ROUTE)
         self.audit = Audit(self._transport, self._route)
         self.keys = Keys(self._transport, self._route)
         self.projects = Projects(self._transport, self._route)
@@ -96,6 +94,7 @@ class AsyncClient(AsyncHandle):
         self.sandboxes = AsyncSandboxes(self._transport, sandboxes.ROUTE)
         self.snapshots = AsyncSnapshots(self._transport, pausing.SNAPSHOTS_ROUTE)
         self.images = AsyncImages(self._transport, images.ROUTE)
+        self.volumes = AsyncVolumes(self._transport, volumes.ROUTE)
         self.audit = AsyncAudit(self._transport, self._route)
         self.keys = AsyncKeys(self._transport, self._route)
         self.projects = AsyncProjects(self._transport, self._route)

@@ -61,10 +61,30 @@ class ServerInfo(_Result):
 
 @dataclass(frozen=True)
 class Image(_Result):
-    """A root file system that sandboxes start from."""
+    """A root file system that sandboxes start from. Sandpen's own have no id, time or size."""
 
-    name: str
+    name: str | None
     built: bool
+    id: str | None
+    project: str | None
+    source: str | None
+    size_bytes: int | None
+    created_at: datetime | None
+    used_by: list[str] | None
+
+
+@dataclass(frozen=True)
+class Volume(_Result):
+    """A disk that outlives sandboxes. `used_bytes` is the room that it takes on the host."""
+
+    id: str
+    name: str
+    project: str
+    isolation: str
+    size_mib: int
+    used_bytes: int | None
+    created_at: datetime
+    used_by: list[str]
 
 
 @dataclass(frozen=True)
@@ -133,6 +153,7 @@ class SandboxInfo(_Result):
     stop_reason: str | None
     idle_pause_seconds: float | None
     forked_from: str | None
+    volumes: list[Mapping[str, str]]
     untrusted: bool
     untrusted_reason: str | None
     env_names: list[str]

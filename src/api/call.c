@@ -71,6 +71,14 @@ void call_keep_alive(struct call *call)
     call->patience.context = call;
 }
 
+void call_show_progress(bool step, const char *text, void *call)
+{
+    struct error err;
+    if (!call_event(call, json_pack("{s:s, s:o}", "type", step ? "step" : "log", "text", value_text(text)),
+                    &err))
+        ((struct call *)call)->patience.deadline = 0;
+}
+
 static bool read_body(void *exchange, struct bytes *piece, struct error *err)
 {
     return http_read(exchange, piece, clock_after(WRITER_MS), err);

@@ -43,7 +43,8 @@ struct route {
 /* Each list ends with an empty row. */
 extern const struct route api_server_routes[], api_sandbox_routes[], api_pause_routes[], api_command_routes[],
     api_file_routes[], api_network_routes[], api_cell_routes[], api_preview_routes[], api_key_routes[],
-    api_login_routes[], api_trust_routes[], api_usage_routes[], api_audit_routes[], api_health_routes[];
+    api_login_routes[], api_trust_routes[], api_usage_routes[], api_storage_routes[], api_audit_routes[],
+    api_health_routes[];
 
 /* ---- Answering. Each takes over the JSON that it is given. */
 
@@ -56,6 +57,8 @@ MUST_USE bool call_event(struct call *call, json_t *event, struct error *err);
 MUST_USE bool call_write(struct call *call, const char *content_type, struct bytes piece, struct error *err);
 /* From now on the client hears a ping whenever the route has waited a while. That begins an event stream. */
 void call_keep_alive(struct call *call);
+/* An image_progress's `show`, with the call as its context. A client that takes no more ends the wait. */
+void call_show_progress(bool step, const char *text, void *call);
 /* The raw body. */
 struct source call_body(struct call *call);
 

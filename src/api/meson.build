@@ -16,6 +16,7 @@ server_sources += files(
   'sandbox_routes.c',
   'server_routes.c',
   'trust_routes.c',
+  'storage_routes.c',
   'usage_routes.c',
   'value.c',
 )

@@ -46,6 +46,7 @@ static json_t *describe_record(const struct sandbox_record *record)
         value_text_or_null(stop_reason_name(record->stop_reason)), "cost_micros",
         (json_int_t)record->cost_micros, "usage");
     json_object_update_new(description, describe_pausing(record));
+    json_object_set_new(description, "volumes", json_incref(record->volumes) ?: json_array());
     json_object_update_new(description, describe_exposure(record));
     return description;
 }
@@ -79,6 +80,7 @@ static bool create(struct call *call, struct error *err)
         {"env", FIELD_OBJECT, &options.env},
         {"network", FIELD_OBJECT, &options.network},
         {"secrets", FIELD_LIST, &options.secrets},
+        {"volumes", FIELD_LIST, &options.volumes},
         {"vcpu", FIELD_NUMBER, &options.vcpu},
         {"memory_mib", FIELD_NUMBER, &options.memory_mib},
         {"disk_mib", FIELD_NUMBER, &options.disk_mib},

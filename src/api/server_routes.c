@@ -1,6 +1,5 @@
-/* The server itself, and its images. */
+/* The server itself. */
 #include "api/call.h"
-#include "api/field.h"
 #include "api/value.h"
 #include "sandbox/criu.h"
 #include "sandbox/image.h"
@@ -34,48 +33,6 @@ static bool get_server(struct call *call, struct error *err)
                                 value_count(status.count), "max_sandboxes", value_count(status.max_count)));
 }
 
-struct image_page {
-    struct page page;
-    uint64_t seen;
-    json_t *items;
-};
-
-static void add_image(const char *name, bool built, void *context)
-{
-    struct image_page *images = context;
-    if (images->seen++ >= images->page.cursor && json_array_size(images->items) < images->page.limit)
-        json_array_append_new(images->items, json_pack("{s:s, s:b}", "name", name, "built", built));
-}
-
-static bool list_images(struct call *call, struct error *err)
-{
-    AUTO_JSON items = json_array();
-    struct image_page images = {.items = items};
-    if (!field_read_page(call->query, &images.page, err)
-        || !image_list(call->api->sandboxes, add_image, &images, err))
-        return false;
-    uint64_t next = images.page.cursor + json_array_size(items);
-    return call_reply_page(call, TAKE(items), &(struct page){next < images.seen ? next : 0});
-}
-
-/* A client that takes no more ends the wait, though not the build. */
-static void show_progress(bool step, const char *text, void *call)
-{
-    struct error err;
-    if (!call_event(call, json_pack("{s:s, s:o}", "type", step ? "step" : "log", "text", value_text(text)),
-                    &err))
-        ((struct call *)call)->patience.deadline = 0;
-}
-
-static bool build_image(struct call *call, struct error *err)
-{
-    uint64_t id;
-    call_keep_alive(call);
-    return image_build(call->api->sandboxes, call->captures[0], &(struct image_progress){show_progress, call},
-                       &id, &call->patience, err)
-           && call_event(call, json_pack("{s:s}", "type", "done"), err);
-}
-
 static bool check_criu(struct call *call, struct error *err)
 {
     return criu_check(call->api->sandboxes, &call->caller, &call->patience, err)
@@ -85,15 +42,13 @@ static bool check_criu(struct call *call, struct error *err)
 static bool install_criu(struct call *call, struct error *err)
 {
     call_keep_alive(call);
-    return criu_install(call->api->sandboxes, &call->caller, &(struct image_progress){show_progress, call},
-                        &call->patience, err)
+    return criu_install(call->api->sandboxes, &call->caller,
+                        &(struct image_progress){call_show_progress, call}, &call->patience, err)
            && call_event(call, json_pack("{s:s}", "type", "done"), err);
 }
 
 const struct route api_server_routes[] = {
     {"GET", "/v1/server", get_server, .needs = PERMISSION_ANY_KEY},
-    {"GET", "/v1/images", list_images, "limit cursor", .needs = PERMISSION_SEE},
-    {"POST", "/v1/images/{image}/build", build_image, .needs = PERMISSION_USE},
     {"POST", "/v1/criu/check", check_criu, .needs = PERMISSION_USE},
     {"POST", "/v1/criu/install", install_criu, .needs = PERMISSION_ADMINISTER},
     {NULL},

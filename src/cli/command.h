@@ -67,6 +67,7 @@ extern const struct cli_command cli_copy;
 extern const struct cli_command cli_create;
 extern const struct cli_command cli_doctor;
 extern const struct cli_command cli_exec;
+extern const struct cli_command cli_image;
 extern const struct cli_command cli_key;
 extern const struct cli_command cli_fork;
 extern const struct cli_command cli_list;
@@ -86,6 +87,7 @@ extern const struct cli_command cli_stats;
 extern const struct cli_command cli_stop;
 extern const struct cli_command cli_trust;
 extern const struct cli_command cli_distrust;
+extern const struct cli_command cli_volume;
 extern const struct cli_command cli_wake;
 extern const struct cli_command cli_usage;
 

@@ -128,18 +128,13 @@ static void put_holds(struct buffer *cell, const json_t *memory)
     buffer_put_text(cell, json_is_true(memory) ? "memory and files" : "files");
 }
 
-static void put_size(struct buffer *cell, const json_t *bytes)
-{
-    buffer_put_format(cell, "%.1f MiB", json_number_value(bytes) / (double)MIB);
-}
-
 static bool list_snapshots(const struct cli_call *call, struct error *err)
 {
     static const struct output_column columns[] = {
         {"ID", "id"},
         {"NAME", "name"},
         {"HOLDS", "memory", put_holds},
-        {"SIZE", "size_bytes", put_size},
+        {"SIZE", "size_bytes", output_put_size},
         {"IMAGE", "image"},
         {"ISOLATION", "isolation"},
         {"CREATED", "created_at"},

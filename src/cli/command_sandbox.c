@@ -1,8 +1,6 @@
 /* create, ls and stop. */
 #include <inttypes.h>
-#include <time.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
@@ -45,31 +43,14 @@ const struct cli_command cli_create = {
     .run = run_create,
 };
 
-static void put_relative_time(struct buffer *cell, const json_t *value)
-{
-    static const struct {
-        int64_t seconds;
-        const char *name;
-    } units[] = {{86400, "d"}, {3600, "h"}, {60, "min"}, {1, "s"}};
-    struct tm parts = {0};
-    if (!json_is_string(value) || !strptime(json_string_value(value), "%Y-%m-%dT%H:%M:%S", &parts))
-        return;
-    int64_t ahead = timegm(&parts) - clock_wall() / CLOCK_SECOND;
-    size_t unit = 0;
-    while (unit + 1 < COUNT(units) && imaxabs(ahead) < 2 * units[unit].seconds)
-        unit++;
-    buffer_put_format(cell, "%s%" PRIdMAX " %s%s", ahead > 0 ? "in " : "",
-                      imaxabs(ahead) / units[unit].seconds, units[unit].name, ahead > 0 ? "" : " ago");
-}
-
 static const struct output_column live_columns[] = {
     {"ID", "id"},
     {"NAME", "name"},
     {"STATE", "state"},
     {"IMAGE", "image"},
     {"ISOLATION", "isolation"},
-    {"CREATED", "created_at", put_relative_time},
-    {"EXPIRES", "expires_at", put_relative_time},
+    {"CREATED", "created_at", output_put_relative_time},
+    {"EXPIRES", "expires_at", output_put_relative_time},
     {"COST", "cost_micros", output_put_dollars},
     {"LABELS", "labels"},
     {0},
@@ -81,8 +62,8 @@ static const struct output_column all_columns[] = {
     {"STATE", "state"},
     {"IMAGE", "image"},
     {"ISOLATION", "isolation"},
-    {"CREATED", "created_at", put_relative_time},
-    {"STOPPED", "stopped_at", put_relative_time},
+    {"CREATED", "created_at", output_put_relative_time},
+    {"STOPPED", "stopped_at", output_put_relative_time},
     {"REASON", "stop_reason"},
     {"COST", "cost_micros", output_put_dollars},
     {"LABELS", "labels"},

@@ -10,14 +10,12 @@
 
 #define SECRETS_PATH "/v1/secrets"
 
-static void put_list(struct buffer *cell, const json_t *list)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        buffer_put_format(cell, "%s%s", i ? "," : "", json_string_value(json_array_get(list, i)) ?: "");
-}
-
 static const struct output_column secret_columns[] = {
-    {"NAME", "name"}, {"PROJECT", "project"}, {"HOSTS", "hosts", put_list}, {"UPDATED", "updated_at"}, {0},
+    {"NAME", "name"},
+    {"PROJECT", "project"},
+    {"HOSTS", "hosts", output_put_list},
+    {"UPDATED", "updated_at"},
+    {0},
 };
 
 static const struct cli_option secret_options[] = {
@@ -116,7 +114,7 @@ static const struct output_column connection_columns[] = {
     {"VERDICT", "verdict"},
     {"SENT", "bytes_sent"},
     {"RECEIVED", "bytes_received"},
-    {"SECRETS", "secrets", put_list},
+    {"SECRETS", "secrets", output_put_list},
     {0},
 };
 

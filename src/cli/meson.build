@@ -1,5 +1,5 @@
 # All of the `sandpen` program, main included.
-cli_needs = [server, dependency('libcurl')]
+cli_needs = [server, dependency('libcurl'), dependency('yaml-0.1')]
 cli_sources = files(
   'bridge.c',
   'browser.c',
@@ -11,6 +11,7 @@ cli_sources = files(
   'command_copy.c',
   'command_doctor.c',
   'command_exec.c',
+  'command_image.c',
   'command_key.c',
   'command_login.c',
   'command_pause.c',
@@ -20,6 +21,7 @@ cli_sources = files(
   'command_serve.c',
   'command_setup.c',
   'command_trust.c',
+  'command_storage.c',
   'command_usage.c',
   'criu.c',
   'download.c',
@@ -34,6 +36,7 @@ cli_sources = files(
   'output.c',
   'program.c',
   'progress.c',
+  'recipe_file.c',
   'request.c',
   'sandboxes.c',
   'saved_login.c',

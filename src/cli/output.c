@@ -1,13 +1,16 @@
 #include "cli/output.h"
 
+#include <inttypes.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <wchar.h>
 
 #include "account/price.h"
+#include "base/clock.h"
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -101,6 +104,36 @@ static void put_plain(struct buffer *cell, const json_t *value)
         buffer_put_format(cell, "%.15g", json_number_value(value));
     json_object_foreach ((json_t *)value, key, member)
         buffer_put_format(cell, "%s%s=%s", cell->length ? "," : "", key, output_field(value, key));
+}
+
+void output_put_size(struct buffer *cell, const json_t *bytes)
+{
+    if (!json_is_integer(bytes))
+        return;
+    buffer_put_format(cell, "%.1f MiB", json_number_value(bytes) / (double)MIB);
+}
+
+void output_put_relative_time(struct buffer *cell, const json_t *value)
+{
+    static const struct {
+        int64_t seconds;
+        const char *name;
+    } units[] = {{86400, "d"}, {3600, "h"}, {60, "min"}, {1, "s"}};
+    struct tm parts = {0};
+    if (!json_is_string(value) || !strptime(json_string_value(value), "%Y-%m-%dT%H:%M:%S", &parts))
+        return;
+    int64_t ahead = timegm(&parts) - clock_wall() / CLOCK_SECOND;
+    size_t unit = 0;
+    while (unit + 1 < COUNT(units) && imaxabs(ahead) < 2 * units[unit].seconds)
+        unit++;
+    buffer_put_format(cell, "%s%" PRIdMAX " %s%s", ahead > 0 ? "in " : "",
+                      imaxabs(ahead) / units[unit].seconds, units[unit].name, ahead > 0 ? "" : " ago");
+}
+
+void output_put_list(struct buffer *cell, const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        buffer_put_format(cell, "%s%s", i ? "," : "", json_string_value(json_array_get(list, i)) ?: "");
 }
 
 void output_put_dollars(struct buffer *cell, const json_t *value)

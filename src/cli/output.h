@@ -23,7 +23,10 @@ MUST_USE bool output_line(struct error *err, const char *format, ...) PRINTF(2);
 MUST_USE bool output_json(const json_t *value, struct error *err);
 /* `rows` is an array of objects. */
 MUST_USE bool output_table(const struct output_column *columns, const json_t *rows, struct error *err);
-/* For a column of micro-dollars. */
+/* For columns of bytes, of times, of lists of strings, and of micro-dollars. */
+void output_put_size(struct buffer *cell, const json_t *bytes);
+void output_put_relative_time(struct buffer *cell, const json_t *value);
+void output_put_list(struct buffer *cell, const json_t *list);
 void output_put_dollars(struct buffer *cell, const json_t *value);
 
 void output_notice(const char *format, ...) PRINTF(1);

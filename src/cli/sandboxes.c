@@ -1,5 +1,7 @@
 #include "cli/sandboxes.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/interrupt.h"
@@ -19,6 +21,7 @@ const struct cli_option sandboxes_options[] = {
      .field = "isolation"},
     {"secret", CLI_LIST, "NAME", "Give it a placeholder for this secret; may be repeated",
      .field = "secrets"},
+    {"volume", CLI_LIST, "NAME:PATH[:ro]", "Give it this volume; may be repeated", 'v', "volumes"},
     {0},
 };
 
@@ -77,11 +80,29 @@ json_t *sandboxes_network(const struct cli_call *call, struct error *err)
     return request_put_options(rules, call, sandboxes_network_options, err) ? TAKE(rules) : NULL;
 }
 
+/* Turns each NAME:PATH[:MODE] into the object that the API takes. */
+static bool split_volumes(json_t *volumes, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(volumes); i++) {
+        const char *text = json_string_value(json_array_get(volumes, i));
+        const char *path = strchr(text, ':'), *mode = strrchr(text, ':');
+        if (!path)
+            return error_set(err, ERROR_INVALID_REQUEST,
+                             "--volume takes NAME:PATH or NAME:PATH:ro, not \"%.100s\"", text);
+        size_t length = mode > path ? (size_t)(mode - path - 1) : strlen(path + 1);
+        json_array_set_new(volumes, i,
+                           json_pack("{s:s%, s:s%, s:s}", "volume", text, (size_t)(path - text), "path",
+                                     path + 1, length, "mode", mode > path ? mode + 1 : "rw"));
+    }
+    return true;
+}
+
 json_t *sandboxes_create(struct client *client, const struct cli_call *call, json_t *body, struct error *err)
 {
     const char *isolation = cli_text(call, "snapshot") ? NULL : cli_variable("SANDPEN_ISOLATION");
     if ((isolation && json_object_set_new(body, "isolation", request_text(isolation, err)) < 0)
-        || !request_put_options(body, call, sandboxes_options, err))
+        || !request_put_options(body, call, sandboxes_options, err)
+        || !split_volumes(json_object_get(body, "volumes"), err))
         return NULL;
     json_auto_t *rules = sandboxes_network(call, err);
     if (!rules)

@@ -87,9 +87,9 @@ static bool pass_data(const struct file_call *call, const struct frame *message,
     return call->listener.data(call->listener.context, message->payload, err);
 }
 
-bool files_read(const struct file_call *call, struct error *err)
+static bool read_data(const struct file_call *call, enum message_type type, struct error *err)
 {
-    AUTO(door_stream) stream = open_call(call, REQUEST_READ, err);
+    AUTO(door_stream) stream = open_call(call, type, err);
     uint64_t left = call->request.length;
     for (struct frame message; stream && next(call, stream, &message, err);) {
         if (message.type == MESSAGE_DONE)
@@ -98,6 +98,16 @@ bool files_read(const struct file_call *call, struct error *err)
             break;
     }
     return false;
+}
+
+bool files_read(const struct file_call *call, struct error *err)
+{
+    return read_data(call, REQUEST_READ, err);
+}
+
+bool files_archive(const struct file_call *call, struct error *err)
+{
+    return read_data(call, REQUEST_ARCHIVE, err);
 }
 
 bool files_write(const struct file_call *call, struct source content, struct error *err)

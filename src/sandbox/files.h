@@ -25,6 +25,8 @@ struct file_call {
 /* REQUEST_STAT, REQUEST_MKDIR and REQUEST_RENAME, which give one entry; REQUEST_REMOVE, which gives none. */
 MUST_USE bool files_do(const struct file_call *call, enum message_type type, struct error *err);
 MUST_USE bool files_read(const struct file_call *call, struct error *err);
+/* Gives a tar archive of the folder, as data. */
+MUST_USE bool files_archive(const struct file_call *call, struct error *err);
 /* Gives the entry of what was written. */
 MUST_USE bool files_write(const struct file_call *call, struct source content, struct error *err);
 /* Gives the folder's own entry first. */

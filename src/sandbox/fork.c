@@ -6,6 +6,7 @@
 #include "sandbox/features.h"
 #include "sandbox/life.h"
 #include "sandbox/pause.h"
+#include "sandbox/volume.h"
 
 struct brood {
     struct sandbox **copies;
@@ -87,6 +88,8 @@ bool sandbox_fork(struct sandbox *source, const struct caller *caller, const str
     if (!options_check_labels(options->labels, err)
         || (options->lease_ms && !options_check_lease(options->lease_ms, err)))
         return false;
+    if (!volumes_check_shareable(source->record.volumes, err))
+        return saves_explain(source, "forked", err);
 
     struct brood brood = {copies, .heritage = json_object()};
     uint8_t flags = options->with_memory ? SAVE_MEMORY : 0;

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "sandbox/internal.h"
 
-#define STEP_PREFIX "==> "
 #define SILENCE_MS (3600 * CLOCK_SECOND)
 
 static bool find_stock(const char *name, enum stock_image *image, struct error *err)
@@ -13,8 +12,8 @@ static bool find_stock(const char *name, enum stock_image *image, struct error *
     for (*image = 0; *image < STOCK_IMAGE_COUNT; (*image)++)
         if (text_equal(name, stock_image_name(*image)))
             return true;
-    error_fill(err, ERROR_NOT_FOUND, "There is no image named \"%.100s\"", name);
-    return error_hint(err, "Choose default or minimal.");
+    error_fill(err, ERROR_NOT_FOUND, "Sandpen has no image of its own named \"%.100s\"", name);
+    return error_hint(err, "Choose default or minimal, or give a recipe.");
 }
 
 bool image_follow(struct sandboxes *all, const struct launch_request *request,
@@ -34,9 +33,9 @@ bool image_follow(struct sandboxes *all, const struct launch_request *request,
             *id = reply.id;
             return true;
         }
-        bool step = text_starts_with(reply.line, STEP_PREFIX);
+        bool step = text_starts_with(reply.line, IMAGE_STEP_PREFIX);
         if (progress)
-            progress->show(step, reply.line + (step ? strlen(STEP_PREFIX) : 0), progress->context);
+            progress->show(step, reply.line + (step ? strlen(IMAGE_STEP_PREFIX) : 0), progress->context);
     }
 }
 
@@ -54,12 +53,38 @@ bool image_build(struct sandboxes *all, const char *name, const struct image_pro
     return ask(all, LAUNCH_BUILD_IMAGE, name, progress, id, patience, err);
 }
 
-bool image_resolve(struct sandboxes *all, const char *name, bool build, uint64_t *id,
+bool image_is_stock(const char *name)
+{
+    enum stock_image image;
+    struct error ignored;
+    return find_stock(name, &image, &ignored);
+}
+
+bool image_resolve(struct sandboxes *all, struct sandbox_record *record, bool build,
                    const struct patience *patience, struct error *err)
 {
-    return ask(all, LAUNCH_FIND_IMAGE, name, NULL, id, patience, err)
-           || (build && err->code == ERROR_IMAGE_NOT_BUILT
-               && image_build(all, name, NULL, id, patience, err));
+    if (image_is_stock(record->image))
+        return ask(all, LAUNCH_FIND_IMAGE, record->image, NULL, &record->image_id, patience, err)
+               || (build && err->code == ERROR_IMAGE_NOT_BUILT
+                   && image_build(all, record->image, NULL, &record->image_id, patience, err));
+
+    AUTO_STORAGE_RECORD image = {0};
+    if (!storage_look_up(all, STORAGE_IMAGE, record->project.text, record->image, &image, err))
+        return false;
+    json_t *env = json_copy(image.env) ?: json_object();
+    json_object_update_new(env, record->env);
+    record->env = env;
+    record->image_id = image.id;
+    return true;
+}
+
+bool image_remove(struct sandboxes *all, const struct caller *caller, const char *id_or_name,
+                  struct storage_record *record, struct error *err)
+{
+    if (image_is_stock(id_or_name))
+        return error_set(err, ERROR_INVALID_REQUEST,
+                         "%s is one of Sandpen's own images, which every project shares", id_or_name);
+    return storage_remove(all, caller, STORAGE_IMAGE, id_or_name, record, err);
 }
 
 bool image_list(struct sandboxes *all, void (*visit)(const char *name, bool built, void *context),
@@ -67,7 +92,8 @@ bool image_list(struct sandboxes *all, void (*visit)(const char *name, bool buil
 {
     for (enum stock_image image = 0; image < STOCK_IMAGE_IMPORTER; image++) {
         uint64_t id;
-        bool built = image_resolve(all, stock_image_name(image), false, &id, PATIENCE_FOR(CLOCK_NEVER), err);
+        bool built =
+            ask(all, LAUNCH_FIND_IMAGE, stock_image_name(image), NULL, &id, PATIENCE_FOR(CLOCK_NEVER), err);
         if (!built && err->code != ERROR_IMAGE_NOT_BUILT)
             return false;
         visit(stock_image_name(image), built, context);

@@ -1,8 +1,14 @@
-/* The images that sandboxes start from. The launcher holds and builds them. */
+/* The images that sandboxes start from. The launcher builds the stock ones, and src/images makes users' own.
+ */
 #pragma once
 
-#include "sandbox/sandbox.h"
+#include "sandbox/storage.h"
 
+/* Begins the lines of a build's output that are steps. */
+#define IMAGE_STEP_PREFIX "==> "
+
+bool image_is_stock(const char *name);
+/* The stock images that are meant for users. */
 MUST_USE bool image_list(struct sandboxes *all, void (*visit)(const char *name, bool built, void *context),
                          void *context, struct error *err);
 
@@ -12,11 +18,16 @@ struct image_progress {
     void *context;
 };
 
-/* Builds an image unless it is built. `progress` may be NULL. The build goes on if the caller gives up. */
+/* Builds a stock image unless it is built. `progress` may be NULL. The build goes on if the caller gives up.
+ */
 MUST_USE bool image_build(struct sandboxes *all, const char *name, const struct image_progress *progress,
                           uint64_t *id, const struct patience *patience, struct error *err);
-MUST_USE bool image_resolve(struct sandboxes *all, const char *name, bool build, uint64_t *id,
+/* Fills in the record's image_id from its image and project, and puts the image's variables under its own. */
+MUST_USE bool image_resolve(struct sandboxes *all, struct sandbox_record *record, bool build,
                             const struct patience *patience, struct error *err);
+/* Like storage_remove. */
+MUST_USE bool image_remove(struct sandboxes *all, const struct caller *caller, const char *id_or_name,
+                           struct storage_record *record, struct error *err);
 /* Makes a request that the launcher answers as it does a build. */
 MUST_USE bool image_follow(struct sandboxes *all, const struct launch_request *request,
                            const struct image_progress *progress, uint64_t *id,

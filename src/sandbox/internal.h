@@ -66,6 +66,8 @@ MUST_USE bool registry_check_count(struct sandboxes *all, struct error *err);
 /* Records a new sandbox, and reserves its lease for its key, if there is room for both and its name is free.
  */
 MUST_USE bool registry_admit(struct sandbox *sandbox, struct error *err);
+/* One that has not stopped, for the caller to release; or NULL. */
+struct sandbox *registry_find(struct sandboxes *all, uint64_t id);
 void registry_remove(struct sandbox *sandbox);
 /* The sandboxes as they are now, each held, ending with NULL. The caller frees the array. */
 struct sandbox **registry_hold_all(struct sandboxes *all);
@@ -119,6 +121,11 @@ void sandbox_unpark(struct sandbox *sandbox);
 /* Gives a restored machine its own clock, entropy and name. Call it after the greeting, while no thread
  * serves the door. */
 MUST_USE bool machine_refresh(struct sandbox *sandbox, struct error *err);
+/* Likewise, for a machine that has just started with volumes. */
+MUST_USE bool machine_mount(struct sandbox *sandbox, struct error *err);
+/* Before a sandbox is paused: has it write out its volumes, in case it never wakes. `serving` if this is the
+ * thread that serves its door. If true, machine_catch_up must follow unless it is paused. */
+bool machine_still_volumes(struct sandbox *sandbox, bool serving);
 /* The same for a running sandbox that has stood still, with no wait for an answer. It ends
  * machine_still_disk. */
 void machine_catch_up(struct sandbox *sandbox);

@@ -27,7 +27,7 @@ static bool send_request(int socket, const struct launch_request *request, const
            || error_errno(err, "Writing to the launcher");
 }
 
-int launcher_ask(int launcher, const struct launch_request *request, struct error *err)
+int launcher_ask_with(int launcher, const struct launch_request *request, int attachment, struct error *err)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
@@ -36,7 +36,16 @@ int launcher_ask(int launcher, const struct launch_request *request, struct erro
     }
     AUTO_FD ours = ends[0];
     AUTO_FD theirs = ends[1];
+    if (attachment >= 0 && !socket_send(ours, bytes_of_text("a"), &attachment, 1, 0)) {
+        error_fill_errno(err, "Writing to the launcher");
+        return -1;
+    }
     return send_request(launcher, request, &theirs, err) ? TAKE_FD(ours) : -1;
+}
+
+int launcher_ask(int launcher, const struct launch_request *request, struct error *err)
+{
+    return launcher_ask_with(launcher, request, -1, err);
 }
 
 static bool receive(int channel, struct launch_reply *reply, int *fds, const struct patience *patience,
@@ -60,10 +69,10 @@ bool launcher_receive(int channel, struct launch_reply *reply, const struct pati
     return receive(channel, reply, NULL, patience, err);
 }
 
-struct keeper *keeper_connect(int launcher, const struct launch_request *request, struct door **door,
-                              struct error *err)
+struct keeper *keeper_connect(int launcher, const struct launch_request *request, int attachment,
+                              struct door **door, struct error *err)
 {
-    AUTO_FD channel = launcher_ask(launcher, request, err);
+    AUTO_FD channel = launcher_ask_with(launcher, request, attachment, err);
     struct launch_reply reply;
     int fds[SOCKET_MAX_FDS] = {-1, -1};
     bool received = channel >= 0 && receive(channel, &reply, fds, PATIENCE_FOR(LAUNCH_SAVE_PATIENCE_MS), err);

@@ -6,6 +6,8 @@
 
 /* Sends a request on `launcher`, the server's connection, and gives the channel that its replies come on. */
 int launcher_ask(int launcher, const struct launch_request *request, struct error *err);
+/* The same, with an attachment, which stays the caller's. -1 is none. */
+int launcher_ask_with(int launcher, const struct launch_request *request, int attachment, struct error *err);
 /* The next reply. REPLY_ERROR becomes `err`. */
 MUST_USE bool launcher_receive(int channel, struct launch_reply *reply, const struct patience *patience,
                                struct error *err);
@@ -14,8 +16,8 @@ MUST_USE bool launcher_receive(int channel, struct launch_reply *reply, const st
 struct keeper;
 
 /* Makes a LAUNCH_START or LAUNCH_ADOPT request. On success the caller holds `door` too. */
-struct keeper *keeper_connect(int launcher, const struct launch_request *request, struct door **door,
-                              struct error *err);
+struct keeper *keeper_connect(int launcher, const struct launch_request *request, int attachment,
+                              struct door **door, struct error *err);
 struct keeper *keeper_hold(struct keeper *keeper);
 /* The last release leaves the sandbox running. */
 void keeper_release(struct keeper *keeper);

@@ -1,8 +1,10 @@
 /* What the server asks of a guest's machine, when the launcher says that it cannot do so from outside. */
 #include "wire/machine.h"
 
+#include "base/log.h"
 #include "sandbox/internal.h"
 #include "sandbox/request.h"
+#include "sandbox/volume.h"
 
 /* A guest that is slower than this is described by its last answer. */
 #define GAUGES_MS (3 * CLOCK_SECOND)
@@ -35,14 +37,10 @@ bool machine_still_disk(struct sandbox *sandbox, struct error *err)
     return stream && request_finish(stream, patience, err);
 }
 
-bool machine_refresh(struct sandbox *sandbox, struct error *err)
+static bool ask_while_serving(struct sandbox *sandbox, uint8_t type, struct bytes payload, struct error *err)
 {
-    AUTO_BUFFER payload = {0};
-    put_refresh(&payload, sandbox);
-
     const struct patience *patience = PATIENCE_FOR(REQUEST_SILENCE_MS);
-    AUTO(door_stream) stream =
-        door_open(sandbox->door, REQUEST_REFRESH, buffer_bytes(&payload), patience, err);
+    AUTO(door_stream) stream = door_open(sandbox->door, type, payload, patience, err);
     while (stream) {
         error_fill(err, ERROR_SANDBOX_FAULT, "it ended before it answered");
         enum door_event event =
@@ -57,7 +55,35 @@ bool machine_refresh(struct sandbox *sandbox, struct error *err)
         if (err->code != ERROR_TIMEOUT || patience_is_over(patience))
             break;
     }
-    return error_wrap(err, "Giving the sandbox its clock, entropy and name");
+    return false;
+}
+
+bool machine_refresh(struct sandbox *sandbox, struct error *err)
+{
+    AUTO_BUFFER payload = {0};
+    put_refresh(&payload, sandbox);
+    return ask_while_serving(sandbox, REQUEST_REFRESH, buffer_bytes(&payload), err)
+           || error_wrap(err, "Giving the sandbox its clock, entropy and name");
+}
+
+bool machine_mount(struct sandbox *sandbox, struct error *err)
+{
+    AUTO_BUFFER payload = {0};
+    volumes_describe(sandbox->record.volumes, &(struct launch_request){0}, &payload);
+    return payload.length == 0 || ask_while_serving(sandbox, REQUEST_MOUNT, buffer_bytes(&payload), err)
+           || error_wrap(err, "Mounting a volume");
+}
+
+/* A guest that does not answer is saved with its writes still in memory, which loses nothing if it wakes. */
+bool machine_still_volumes(struct sandbox *sandbox, bool serving)
+{
+    struct error err;
+    if (volumes_check_shareable(sandbox->record.volumes, &err))
+        return false;
+    if (!(serving ? ask_while_serving(sandbox, REQUEST_STILL, (struct bytes){0}, &err)
+                  : machine_still_disk(sandbox, &err)))
+        log_error(&err);
+    return true;
 }
 
 bool machine_ask_gauges(struct sandbox *sandbox, struct machine_gauges *gauges)

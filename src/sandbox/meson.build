@@ -29,5 +29,7 @@ server_sources += files(
   'start.c',
   'trail.c',
   'trust.c',
+  'storage.c',
+  'volume.c',
   'watch.c',
 )

@@ -132,17 +132,19 @@ bool sandbox_pause(struct sandbox *sandbox, const struct pause_options *options,
         return error_set(err, ERROR_INVALID_REQUEST, "retention_days must be from 1 to %d",
                          PAUSE_MAX_RETENTION_DAYS);
     enum claim outcome = claim(sandbox, options, false, err);
+    bool stilled = false;
     while (outcome == CLAIM_AGAIN) {
         if (!sandbox_wake(sandbox, NULL, err))
             return false;
         /* Someone else may pause it first. */
         bool checked = check(sandbox, options->durable, err);
+        stilled = checked && machine_still_volumes(sandbox, false);
         outcome = checked || err->code == ERROR_SANDBOX_PAUSED ? claim(sandbox, options, checked, err)
                                                                : CLAIM_FAILED;
     }
     if (outcome == CLAIM_DONE || (outcome == CLAIM_BEGUN && finish(sandbox, err)))
         return true;
-    if (outcome == CLAIM_BEGUN)
+    if (outcome == CLAIM_BEGUN || stilled)
         machine_catch_up(sandbox);
     return saves_explain(sandbox, "paused", err);
 }
@@ -162,10 +164,13 @@ static enum claim claim_behind(struct sandbox *sandbox, const struct door *door,
 static bool try_behind(struct sandbox *sandbox, const struct door *door, enum pause_cause cause, bool durable)
 {
     struct error err;
-    enum claim outcome =
-        check(sandbox, durable, &err) ? claim_behind(sandbox, door, cause, durable, &err) : CLAIM_FAILED;
-    if (outcome == CLAIM_DONE || (outcome == CLAIM_BEGUN && finish(sandbox, &err))
-        || err.code == ERROR_SANDBOX_PAUSED)
+    bool checked = check(sandbox, durable, &err);
+    bool stilled = checked && machine_still_volumes(sandbox, true);
+    enum claim outcome = checked ? claim_behind(sandbox, door, cause, durable, &err) : CLAIM_FAILED;
+    bool paused = outcome == CLAIM_BEGUN && finish(sandbox, &err);
+    if (stilled && !paused)
+        machine_catch_up(sandbox);
+    if (paused || outcome == CLAIM_DONE || err.code == ERROR_SANDBOX_PAUSED)
         return true;
     saves_explain(sandbox, durable ? "paused" : "frozen", &err);
     log_error(&err);

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "sandbox/life.h"
+#include "sandbox/storage.h"
 #include "sandbox/trail.h"
 
 struct sandbox *sandbox_new(struct sandboxes *all, struct sandbox_record record)
@@ -157,6 +158,11 @@ static struct sandbox *find_live(struct sandboxes *all, uint64_t id, const char 
     return NULL;
 }
 
+struct sandbox *registry_find(struct sandboxes *all, uint64_t id)
+{
+    return find_live(all, id, "", "");
+}
+
 struct sandbox *sandbox_find(struct sandboxes *all, const struct caller *caller, enum permission purpose,
                              const char *id_or_name, struct error *err)
 {
@@ -216,13 +222,13 @@ static bool stop_unrecorded(struct sandboxes *all, struct error *err)
     while (channel >= 0 && launcher_receive(channel, &reply, PATIENCE_FOR(60 * CLOCK_SECOND), err)) {
         if (reply.type != REPLY_ID)
             return true;
-        AUTO(sandbox) known = find_live(all, reply.id, "", "");
+        AUTO(sandbox) known = registry_find(all, reply.id);
         if (known)
             continue;
         log_info("Stopping %s, which is not in the database", id_text(ID_SANDBOX, reply.id).text);
         AUTO(door) door = NULL;
         AUTO(keeper) keeper =
-            keeper_connect(all->launcher, &(struct launch_request){LAUNCH_ADOPT, reply.id}, &door, err);
+            keeper_connect(all->launcher, &(struct launch_request){LAUNCH_ADOPT, reply.id}, -1, &door, err);
         if (!keeper || !keeper_ask(keeper, &(struct launch_request){KEEPER_STOP}, &reply, err))
             log_error(err);
     }
@@ -272,6 +278,7 @@ struct sandboxes *sandboxes_open(struct store *store, struct egress *egress, int
     if (!stop_unrecorded(all, err))
         return NULL;
     for_each(all, sandbox_adopt);
+    storage_recover(all);
     return saves_sweep(all, err) && metering_begin(all, err) ? TAKE(all) : NULL;
 }
 

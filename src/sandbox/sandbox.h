@@ -51,13 +51,14 @@ struct sandbox;
 struct sandbox_options {
     const char *image;
     bool build_image; /* Otherwise an image that is not built is ERROR_IMAGE_NOT_BUILT. */
-    const char *name; /* This and the next six may be NULL. */
+    const char *name; /* This and the next seven may be NULL. */
     const char *isolation;
     const char *on_lease_end;
     json_t *labels;
     json_t *env;
     json_t *network; /* rules */
     json_t *secrets; /* a list of names */
+    json_t *volumes; /* a list of {volume, path, mode} */
     uint64_t vcpu;
     uint64_t memory_mib;
     uint64_t disk_mib;

@@ -6,6 +6,7 @@
 #include "audit/audit.h"
 #include "base/text.h"
 #include "sandbox/life.h"
+#include "sandbox/volume.h"
 
 static bool name_is_taken(const char *name, struct error *err)
 {
@@ -41,7 +42,9 @@ bool snapshot_take(struct sandbox *sandbox, const struct caller *caller, const c
         .with_memory = with_memory, .heritage = json_object(), .source = sandbox_describe(sandbox)};
     if (!check_name(sandbox, name, err))
         return false;
-    if (!sandbox_wake(sandbox, caller, err)
+    json_object_set_new(record->heritage, "volumes", volumes_read_only(record->source.volumes));
+    if ((with_memory && !volumes_check_shareable(record->source.volumes, err))
+        || !sandbox_wake(sandbox, caller, err)
         || !saves_make(sandbox, SAVE_FLUSH | (with_memory ? SAVE_MEMORY : 0), 0, &origin, record->heritage,
                        err))
         return saves_explain(sandbox, "saved as a snapshot", err);
@@ -154,6 +157,16 @@ static bool replace_rules(const struct sandbox *sandbox, const struct sandbox_op
     return checked != NULL;
 }
 
+static bool choose_volumes(struct sandbox *sandbox, const struct sandbox_options *options,
+                           const struct snapshot_record *snapshot, struct error *err)
+{
+    if (options->volumes && snapshot->with_memory)
+        return cannot_change("volumes", "those that it was taken with", snapshot, err);
+    if (!options->volumes)
+        sandbox->record.volumes = json_incref(json_object_get(snapshot->heritage, "volumes"));
+    return volumes_resolve(sandbox->all, options->volumes, &sandbox->record, err);
+}
+
 struct sandbox *snapshot_start(struct sandboxes *all, const struct caller *caller,
                                const struct sandbox_options *options, const struct patience *patience,
                                struct error *err)
@@ -173,6 +186,7 @@ struct sandbox *snapshot_start(struct sandboxes *all, const struct caller *calle
         || !metering_check_cost(sandbox, options->lease_ms, options->max_cost_micros, err)
         || !replace_rules(sandbox, options, &snapshot, err)
         || !kinds_choose(all, completed.isolation, &sandbox->record.isolation, patience, err)
+        || !choose_volumes(sandbox, options, &snapshot, err)
         || !saves_check_start(all, &sandbox->record, &origin, err) || !registry_admit(sandbox, err))
         return NULL;
     if (life_start(sandbox, &origin, snapshot.heritage, err))

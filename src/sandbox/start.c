@@ -1,17 +1,22 @@
 /* From a record to a running machine: a new one, a copy of a saved one, or one that an earlier server left.
  */
+#include <sys/mman.h>
+
+#include "base/io.h"
 #include "base/log.h"
 #include "sandbox/features.h"
 #include "sandbox/image.h"
 #include "sandbox/life.h"
+#include "sandbox/volume.h"
 
 /* The keeper of a sandbox that has just been paused has said its last word, but takes a moment to exit. */
 #define LAST_KEEPER_MS (20 * CLOCK_SECOND)
 
-static bool connect_keeper(struct sandbox *sandbox, const struct launch_request *request, struct error *err)
+static bool connect_keeper(struct sandbox *sandbox, const struct launch_request *request, int attachment,
+                           struct error *err)
 {
     struct door *door = NULL;
-    struct keeper *keeper = keeper_connect(sandbox->all->launcher, request, &door, err);
+    struct keeper *keeper = keeper_connect(sandbox->all->launcher, request, attachment, &door, err);
     if (keeper && keeper_is_restored(keeper))
         sandbox->all->has_restored[sandbox->record.isolation] = true;
     LOCKED(&sandbox->lock);
@@ -39,7 +44,12 @@ bool life_launch(struct sandbox *sandbox, const struct origin *origin, struct er
         .save = origin->save,
         .save_flags = origin->with_memory ? SAVE_MEMORY : 0,
     };
-    for (int64_t deadline = clock_after(LAST_KEEPER_MS); !connect_keeper(sandbox, &request, err);
+    AUTO_BUFFER mounts = {0};
+    volumes_describe(record->volumes, &request, &mounts);
+    AUTO_FD file = mounts.length > 0 ? memfd_create("mounts", MFD_CLOEXEC) : -1;
+    if (mounts.length > 0 && (file < 0 || !io_write_all(file, mounts.data, mounts.length, CLOCK_NEVER)))
+        return error_errno(err, "Writing down the volumes' paths");
+    for (int64_t deadline = clock_after(LAST_KEEPER_MS); !connect_keeper(sandbox, &request, file, err);
          clock_sleep(2))
         if (err->code != ERROR_ALREADY_EXISTS || clock_now() > deadline)
             return false;
@@ -48,7 +58,7 @@ bool life_launch(struct sandbox *sandbox, const struct origin *origin, struct er
 
 bool life_reconnect(struct sandbox *sandbox, struct error *err)
 {
-    return connect_keeper(sandbox, &(struct launch_request){LAUNCH_ADOPT, sandbox->record.id}, err);
+    return connect_keeper(sandbox, &(struct launch_request){LAUNCH_ADOPT, sandbox->record.id}, -1, err);
 }
 
 bool life_greet(struct sandbox *sandbox, struct error *err)
@@ -88,6 +98,7 @@ bool life_start(struct sandbox *sandbox, const struct origin *origin, json_t *he
 {
     if ((heritage ? features_inherit(sandbox, heritage, err) : network_save(sandbox->network, err))
         && life_launch(sandbox, origin, err) && features_attach(sandbox, err) && life_greet(sandbox, err)
+        && (origin->with_memory || machine_mount(sandbox, err))
         && life_run(sandbox, clock_wall() + sandbox->record.lease_ms, err))
         return true;
     life_abandon(sandbox, STOP_START_FAILED);
@@ -104,7 +115,8 @@ static struct sandbox *start_afresh(struct sandboxes *all, const struct caller *
         || !metering_check_cost(sandbox, options->lease_ms, options->max_cost_micros, err)
         || !sandbox_plan_network(sandbox, options, err)
         || !kinds_choose(all, options->isolation, &sandbox->record.isolation, patience, err)
-        || !image_resolve(all, options->image, options->build_image, &sandbox->record.image_id, patience, err)
+        || !volumes_resolve(all, options->volumes, &sandbox->record, err)
+        || !image_resolve(all, &sandbox->record, options->build_image, patience, err)
         || !registry_admit(sandbox, err) || !life_start(sandbox, &(struct origin){0}, NULL, err))
         return NULL;
     if (!sandbox_furnish_network(sandbox, patience, err)) {

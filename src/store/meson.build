@@ -15,4 +15,5 @@ server_sources += files(
   'secret_record.c',
   'snapshot_record.c',
   'sqlite.c',
+  'storage_record.c',
 )

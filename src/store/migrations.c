@@ -237,6 +237,28 @@ const char *const sql_migrations[] = {
     "  PRIMARY KEY (hour, project, image, outcome, module))",
 
     "ALTER TABLE sandboxes ADD COLUMN untrusted TEXT",
+
+    "CREATE TABLE storage (" /* users' images and volumes */
+    "  sequence INTEGER PRIMARY KEY,"
+    "  id TEXT NOT NULL UNIQUE,"
+    "  kind TEXT NOT NULL,"
+    "  project TEXT NOT NULL,"
+    "  name TEXT,"
+    "  state TEXT NOT NULL,"
+    "  created_at BIGINT NOT NULL,"
+    "  size_bytes BIGINT NOT NULL,"
+    "  isolation TEXT,"
+    "  source TEXT,"
+    "  digest TEXT,"
+    "  env TEXT," /* JSON */
+    "  UNIQUE (kind, project, name, state));"
+    "CREATE TABLE holds ("
+    "  thing TEXT NOT NULL REFERENCES storage (id),"
+    "  holder TEXT NOT NULL," /* a sandbox that has not stopped, or a snapshot */
+    "  writable BIGINT NOT NULL,"
+    "  PRIMARY KEY (thing, holder));"
+    "CREATE INDEX holds_by_holder ON holds (holder);"
+    "ALTER TABLE sandboxes ADD COLUMN volumes TEXT", /* JSON */
 };
 
 const size_t sql_migration_count = COUNT(sql_migrations);

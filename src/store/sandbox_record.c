@@ -2,12 +2,13 @@
 
 #include "base/text.h"
 #include "store/sql.h"
+#include "store/storage_record.h"
 
 #define MAX_SCANNED 5000
 #define COLUMNS \
     "id, key_id, name, state, isolation, image, image_id, labels, env, vcpu, memory_mib, disk_mib, " \
     "max_processes, on_lease_end, created_at, expires_at, stopped_at, stop_reason, project, lease_ms, " \
-    "idle_pause_ms, forked_from"
+    "idle_pause_ms, forked_from, volumes"
 #define READ_COLUMNS "cost_micros, " COLUMNS ", paused_at, retained_until, save_id, saved_bytes, untrusted"
 
 static const char *const state_names[SANDBOX_STATE_COUNT] = {
@@ -43,12 +44,14 @@ void sandbox_record_clear(struct sandbox_record *record)
 {
     json_decref(TAKE(record->labels));
     json_decref(TAKE(record->env));
+    json_decref(TAKE(record->volumes));
 }
 
 struct sandbox_record sandbox_record_copy(const struct sandbox_record *record)
 {
     json_incref(record->labels);
     json_incref(record->env);
+    json_incref(record->volumes);
     return *record;
 }
 
@@ -91,6 +94,7 @@ static bool read_record(struct row *row, void *context)
     record->lease_ms = row_integer(row);
     record->idle_pause_ms = row_integer(row);
     record->forked_from = row_id(row, ID_SANDBOX);
+    record->volumes = row_json(row);
     record->pause.since = row_integer(row);
     record->pause.until = row_integer(row);
     record->pause.save = row_id(row, "");
@@ -101,24 +105,32 @@ static bool read_record(struct row *row, void *context)
 
 bool store_add_sandbox(struct store *store, const struct sandbox_record *record, struct error *err)
 {
-    return sql_execute(
-        store,
-        SQL("INSERT INTO sandboxes (" COLUMNS ") "
-            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, NULL, NULL, $17, "
-            "$18, $19, $20)",
-            sql_id(ID_SANDBOX, record->id), sql_text(record->key_id.text), sql_text(record->name),
-            sql_text(state_names[record->state]), sql_text(isolation_kind_name(record->isolation)),
-            sql_text(record->image), sql_id("", record->image_id), sql_json(record->labels),
-            sql_json(record->env), sql_integer(record->vcpu), sql_integer(record->memory_mib),
-            sql_integer(record->disk_mib), sql_integer(record->max_processes), sql_text(record->on_lease_end),
-            sql_integer(record->created_at), sql_integer(record->expires_at), sql_text(record->project.text),
-            sql_integer(record->lease_ms), sql_integer(record->idle_pause_ms),
-            sql_id_or_null(ID_SANDBOX, record->forked_from)),
-        err);
+    return sql_execute(store,
+                       SQL("INSERT INTO sandboxes (" COLUMNS ") "
+                           "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, "
+                           "NULL, NULL, $17, "
+                           "$18, $19, $20, $21)",
+                           sql_id(ID_SANDBOX, record->id), sql_text(record->key_id.text),
+                           sql_text(record->name), sql_text(state_names[record->state]),
+                           sql_text(isolation_kind_name(record->isolation)), sql_text(record->image),
+                           sql_id("", record->image_id), sql_json(record->labels), sql_json(record->env),
+                           sql_integer(record->vcpu), sql_integer(record->memory_mib),
+                           sql_integer(record->disk_mib), sql_integer(record->max_processes),
+                           sql_text(record->on_lease_end), sql_integer(record->created_at),
+                           sql_integer(record->expires_at), sql_text(record->project.text),
+                           sql_integer(record->lease_ms), sql_integer(record->idle_pause_ms),
+                           sql_id_or_null(ID_SANDBOX, record->forked_from), sql_json(record->volumes)),
+                       err)
+           && store_take_holds(store, id_text(ID_SANDBOX, record->id).text, record->image_id, record->volumes,
+                               err);
 }
 
 bool store_update_sandbox(struct store *store, const struct sandbox_record *record, struct error *err)
 {
+    /* First, so that no crash leaves a hold that nothing would ever drop. */
+    if (record->state == SANDBOX_STOPPED
+        && !store_drop_holds(store, id_text(ID_SANDBOX, record->id).text, err))
+        return false;
     return sql_execute(
         store,
         SQL("UPDATE sandboxes SET state = $2, expires_at = $3, stopped_at = $4, stop_reason = $5, "

@@ -51,7 +51,8 @@ struct sandbox_record {
     char image[256];
     uint64_t image_id;
     json_t *labels;
-    json_t *env; /* NULL once stopped */
+    json_t *env;     /* NULL once stopped */
+    json_t *volumes; /* as sandbox/volume.h describes */
     uint32_t vcpu;
     uint32_t memory_mib;
     uint32_t disk_mib;
@@ -79,7 +80,8 @@ const char *sandbox_state_name(enum sandbox_state state);
 /* NULL for STOP_NONE. */
 const char *stop_reason_name(enum stop_reason reason);
 
-/* ERROR_ALREADY_EXISTS if a sandbox that has not stopped has the name in that project. */
+/* ERROR_ALREADY_EXISTS if a sandbox that has not stopped has the name in that project. It holds its image and
+ * volumes until it has stopped. This belongs in a transaction. */
 MUST_USE bool store_add_sandbox(struct store *store, const struct sandbox_record *record, struct error *err);
 /* Saves what can change: the state, the lease, the pause and how it stopped. */
 MUST_USE bool store_update_sandbox(struct store *store, const struct sandbox_record *record,

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "store/sql.h"
+#include "store/storage_record.h"
 
 #define COLUMNS \
     "id, name, with_memory, bytes, sandbox_id, key_id, project, isolation, image, image_id, vcpu, " \
@@ -15,7 +16,7 @@ void snapshot_record_clear(struct snapshot_record *record)
     sandbox_record_clear(&record->source);
 }
 
-bool store_add_snapshot(struct store *store, const struct snapshot_record *record, struct error *err)
+static bool insert(struct store *store, const struct snapshot_record *record, struct error *err)
 {
     const struct sandbox_record *source = &record->source;
     return sql_execute(
@@ -30,6 +31,17 @@ bool store_add_snapshot(struct store *store, const struct snapshot_record *recor
             sql_integer(source->max_processes), sql_integer(source->created_at), sql_json(source->env),
             sql_json(record->heritage)),
         err);
+}
+
+bool store_add_snapshot(struct store *store, const struct snapshot_record *record, struct error *err)
+{
+    const json_t *volumes = json_object_get(record->heritage, "volumes");
+    struct id_text id = id_text(ID_SNAPSHOT, record->id);
+    return store_begin(store, err)
+           && store_end(store,
+                        insert(store, record, err)
+                            && store_take_holds(store, id.text, record->source.image_id, volumes, err),
+                        err);
 }
 
 static void read_columns(struct row *row, struct snapshot_record *record)
@@ -76,7 +88,13 @@ bool store_find_snapshot(struct store *store, uint64_t id, const char *project, 
 
 bool store_remove_snapshot(struct store *store, uint64_t id, struct error *err)
 {
-    return sql_execute(store, SQL("DELETE FROM snapshots WHERE id = $1", sql_id(ID_SNAPSHOT, id)), err);
+    return store_begin(store, err)
+           && store_end(
+               store,
+               store_drop_holds(store, id_text(ID_SNAPSHOT, id).text, err)
+                   && sql_execute(store, SQL("DELETE FROM snapshots WHERE id = $1", sql_id(ID_SNAPSHOT, id)),
+                                  err),
+               err);
 }
 
 struct listing {

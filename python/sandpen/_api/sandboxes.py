@@ -48,6 +48,7 @@ class CreateOptions(TypedDict, total=False):
     max_cost_micros: int | None
     network: Rules | None
     secrets: Sequence[str] | None
+    volumes: Sequence[Mapping[str, str]] | None
 
 
 def create(
@@ -69,6 +70,7 @@ def create(
     max_cost_micros: int | None = None,
     network: Rules | None = None,
     secrets: Sequence[str] | None = None,
+    volumes: Sequence[Mapping[str, str]] | None = None,
 ) -> Flow[Found]:
     """Starts a sandbox, first building its image if need be. None takes the server's default."""
     body = {
@@ -89,6 +91,7 @@ def create(
         "max_cost_micros": max_cost_micros,
         "network": encode(network) if isinstance(network, Mapping) else network,
         "secrets": listed(secrets),
+        "volumes": volumes,
     }
     request = Request("POST", route, {"build": False}, body, headers=once(), repeatable=True)
     if snapshot:
