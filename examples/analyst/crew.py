@@ -79,8 +79,7 @@ def main() -> None:
         sbx.files.upload(SALES, "sales.csv")
         report = analyse(sbx, llm, arguments.to)
         # Nothing that the reviewer does can change the analyst's work.
-        copy = stack.enter_context(Sandbox.create())
-        copy.files.upload(SALES, "sales.csv")
+        copy = stack.enter_context(sbx.fork(count=1)[0])
         verdict = review(copy, llm, report)
     if not verdict.startswith("CONFIRMED"):
         sys.exit("The reviewer did not confirm the figures.")

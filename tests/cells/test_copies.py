@@ -5,12 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from sandpen import Sandbox
-
-pytestmark = [
-    pytest.mark.both_kinds,
-    pytest.mark.skipif(not hasattr(Sandbox, "fork"), reason="sandboxes cannot fork yet"),
-]
+pytestmark = pytest.mark.both_kinds
 
 
 def test_contexts_survive_a_pause(notebook):
