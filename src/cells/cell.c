@@ -14,6 +14,8 @@
 /* The hub enforces a timeout, and gives a cell five seconds to stop. After this, it is not waited for. */
 #define TIMEOUT_GRACE_MS (8 * CLOCK_SECOND)
 #define SLOW_LISTENER_MS 100
+/* More than an honest hub can have queued when a cell's time is up. */
+#define MAX_LATE_BYTES (CELL_MAX_RESULT_BYTES + (16 * MIB))
 #define EXIT_SIGNAL 128
 
 static const struct {
@@ -50,6 +52,8 @@ static bool collect(struct run *run, struct hub *hub, const struct cell_options 
 {
     const struct cell_listener *listener = collector->listener;
     struct patience limit = patience_within(patience, allowance(options, REQUEST_SILENCE_MS));
+    int64_t due = limit.deadline;
+    size_t late_bytes = 0;
     for (bool begun = false; !collector->ended;) {
         struct hub_message message;
         if (!hub_next(hub, &message, &limit, err)) {
@@ -69,11 +73,15 @@ static bool collect(struct run *run, struct hub *hub, const struct cell_options 
             begun = true;
             run->started = received;
             limit = patience_within(patience, allowance(options, TIMEOUT_GRACE_MS));
+            due = limit.deadline;
             if (listener && !listener->started(listener->context, run->id, err))
                 return false;
         }
         /* The cell may have ended in time, with its last words queued behind a slow client. */
-        if (listener && clock_now() - received > SLOW_LISTENER_MS)
+        late_bytes += received > due ? message.payload.length + 1 : 0;
+        if (late_bytes > MAX_LATE_BYTES)
+            limit.deadline = due;
+        else if (listener && clock_now() - received > SLOW_LISTENER_MS)
             limit.deadline = MAX(limit.deadline, clock_after(TIMEOUT_GRACE_MS));
     }
     return true;

@@ -2,6 +2,7 @@
 
 import json
 import struct
+import time
 
 import pytest
 
@@ -109,6 +110,20 @@ def test_a_hub_that_never_ends_a_cell_is_cut_off_with_a_bounded_result(api, sbx)
     answer = api.post(f"/v1/sandboxes/{sbx.id}/cells", json={"code": "", **limits})
     assert answer.json()["outcome"] == "timeout" and answer.json()["omitted_results"] > 0
     assert len(answer.content) < 500_000
+
+
+def test_a_flood_is_cut_off_even_if_its_reader_is_slow(api, sbx):
+    script_hub(sbx, GREETING + message(BEGUN), message(STDOUT, b"o" * 60_000))
+    request = {"code": "", "timeout_seconds": 0.1, "max_output_bytes": 100, "stream": True}
+    give_up, rested, tail = time.monotonic() + 90, 0, b""
+    with api.stream("POST", f"/v1/sandboxes/{sbx.id}/cells", json=request) as answer:
+        for piece in answer.iter_raw():
+            tail = (tail + piece)[-2000:]
+            assert time.monotonic() < give_up
+            if time.monotonic() > rested + 1:
+                time.sleep(1)
+                rested = time.monotonic()
+    assert json.loads(tail.splitlines()[-1])["result"]["outcome"] == "timeout"
 
 
 ASK_HUB = """
