@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 from sandpen import Client, SandpenError
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold"
-HOSTILE = f"{MARKUP}\x1b[2J\x07\u202e"
-SHOWN = f"{MARKUP}␛[2J␇<U+202E>"
+HOSTILE = f"{MARKUP}\x1b[2J\x07\u202e\U000e0041"
+SHOWN = f"{MARKUP}␛[2J␇<U+202E><U+E0041>"
 
 
 def press(scope, name, role="button"):
