@@ -95,6 +95,12 @@ bool caller_from_key_id(struct store *store, const char *id, struct caller *call
     return store_find_key(store, id, &record, err) && admit(&record, caller, err);
 }
 
+bool caller_refresh(struct store *store, const struct caller *then, struct caller *now, struct error *err)
+{
+    return *then->session.text ? admit_session(store, then->session, now, err)
+                               : caller_from_key_id(store, then->key_id.text, now, err);
+}
+
 static bool is_member(uid_t user, const char *group_name)
 {
     AUTO_FREE char *space = memory_resize(NULL, 1, LOOKUP_SPACE);

@@ -77,6 +77,19 @@ static bool list_records(struct call *call, struct error *err)
     return call_reply_page(call, TAKE(items), &page);
 }
 
+/* A stream must not outlive its key, its session or the key's reach. */
+static bool check_follower(const struct call *call, struct error *err)
+{
+    const struct caller *then = &call->caller;
+    struct caller now;
+    if (!caller_refresh(call->api->store, then, &now, err) || !caller_may(&now, PERMISSION_USE, err))
+        return false;
+    if (now.every_project || (!then->every_project && caller_reaches(&now, then->project.text)))
+        return true;
+    error_fill(err, ERROR_FORBIDDEN, "The key no longer reaches the records that it was following");
+    return error_hint(err, "Follow again, to get those of its project.");
+}
+
 /* The head goes out with the first ping, which tells a follower that it will miss nothing. */
 static bool await_more(struct call *call, int64_t *next_ping, struct error *err)
 {
@@ -88,10 +101,7 @@ static bool await_more(struct call *call, int64_t *next_ping, struct error *err)
     io_wait(call->patience.client, POLLRDHUP, clock_after(FOLLOW_POLL_MS));
     if (patience_is_over(&call->patience))
         return error_set(err, ERROR_DISCONNECTED, "The client has left");
-    /* A stream must not outlive its key. */
-    struct caller now;
-    return caller_from_key_id(call->api->store, call->caller.key_id.text, &now, err)
-           && caller_may(&now, PERMISSION_USE, err);
+    return check_follower(call, err);
 }
 
 static bool export_records(struct call *call, struct error *err)

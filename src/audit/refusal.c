@@ -2,12 +2,14 @@
 
 #include <string.h>
 
+#include "account/digest.h"
 #include "audit/audit.h"
 #include "audit/budget.h"
 #include "base/memory.h"
 
 #define STRANGERS_PER_MINUTE 60
 #define KEYS_PER_MINUTE 600
+#define KEY_BUDGETS 4096
 #define MAX_PATH 256
 #define SANDBOX_PATH "/sandboxes/"
 
@@ -28,6 +30,17 @@ static uint64_t sandbox_in(const char *path)
     return id_parse(ID_SANDBOX, word, &id) ? id : 0;
 }
 
+/* Strangers share one budget, and keys are spread over many, so that nobody crowds out another's refusals. */
+static struct budget *budget_of(const struct caller *caller)
+{
+    static struct budget strangers, keys[KEY_BUDGETS];
+    if (!*caller->key_id.text)
+        return &strangers;
+    struct digest digest = digest_of(bytes_of_text(caller->key_id.text));
+    digest.text[8] = '\0';
+    return &keys[strtoul(digest.text, NULL, 16) % KEY_BUDGETS];
+}
+
 void refusal_note(struct store *store, const struct caller *caller, const char *method, const char *path,
                   const struct error *failure)
 {
@@ -37,10 +50,8 @@ void refusal_note(struct store *store, const struct caller *caller, const char *
         json_pack("{s:o, s:o, s:o}", "method", audit_text(method), "path",
                   audit_bytes((struct bytes){(const uint8_t *)path, strnlen(path, MAX_PATH)}), "message",
                   audit_text(failure->message));
-    /* Strangers have a budget of their own, so they cannot crowd out the refusals of keys. */
-    static struct budget budgets[2];
     bool known = *caller->key_id.text;
-    if (!budget_spend(&budgets[known], known ? KEYS_PER_MINUTE : STRANGERS_PER_MINUTE, detail))
+    if (!budget_spend(budget_of(caller), known ? KEYS_PER_MINUTE : STRANGERS_PER_MINUTE, detail))
         return;
     audit_note(store, &(struct audit_event){"request.refused", caller->project.text, sandbox_in(path),
                                             error_code_name(failure->code), .detail = TAKE(detail)});

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cells/hub.h"
 #include "sandbox/internal.h"
+#include "sandbox/trail.h"
 
 #define ID_CONTEXT "ctx-"
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
@@ -53,13 +54,15 @@ struct operation {
     struct context_options options;
     struct context_visitor visitor;
     size_t most; /* contexts in the answer, which has one at least unless this is 0 */
+    bool starts; /* an interpreter */
 };
 
 static bool perform(struct sandbox *sandbox, const struct caller *caller, const struct operation *operation,
                     const struct patience *patience, struct error *err)
 {
     const struct context_options *options = &operation->options;
-    if (!context_check(options, err))
+    if (!context_check(options, err) || !sandbox_wake(sandbox, caller, err)
+        || (operation->starts && !trail_context(sandbox, options->id, options->cwd, options->env, err)))
         return false;
     json_t *request = json_pack("{s:s, s:s?, s:s, s:o}", "operation", operation->name, "context", options->id,
                                 "cwd", options->cwd ?: "", "env", json_incref(options->env) ?: json_object());
@@ -86,7 +89,7 @@ bool context_create(struct sandbox *sandbox, const struct caller *caller,
                     const struct patience *patience, struct error *err)
 {
     struct id_text generated = id_text(ID_CONTEXT, id_new());
-    struct operation operation = {"create", *options, visitor, 1};
+    struct operation operation = {"create", *options, visitor, 1, .starts = true};
     operation.options.id = options->id ?: generated.text;
     return perform(sandbox, caller, &operation, patience, err);
 }
@@ -94,7 +97,8 @@ bool context_create(struct sandbox *sandbox, const struct caller *caller,
 bool context_restart(struct sandbox *sandbox, const struct caller *caller, const char *id,
                      struct context_visitor visitor, const struct patience *patience, struct error *err)
 {
-    return perform(sandbox, caller, &(struct operation){"restart", {id}, visitor, 1}, patience, err);
+    return perform(sandbox, caller, &(struct operation){"restart", {id}, visitor, 1, .starts = true},
+                   patience, err);
 }
 
 bool context_list(struct sandbox *sandbox, const struct caller *caller, struct context_visitor visitor,

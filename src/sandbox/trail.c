@@ -95,6 +95,13 @@ bool trail_command(struct sandbox *sandbox, const struct command_record *record,
     return audit_commit(store, store_add_command(store, record, err), &event, err);
 }
 
+bool trail_context(struct sandbox *sandbox, const char *name, const char *cwd, json_t *env, struct error *err)
+{
+    json_t *detail = json_pack("{s:o, s:o}", "cwd", audit_text(cwd), "env", name_variables(env));
+    struct audit_event event = trail_event(sandbox, "context.starting", name, detail);
+    return audit_record(sandbox->all->store, &event, err);
+}
+
 json_t *trail_describe_output(const struct capture *capture)
 {
     AUTO_BUFFER kept = {0};

@@ -19,6 +19,9 @@ MUST_USE bool trail_state(struct sandbox *sandbox, struct error *err);
 MUST_USE bool trail_command(struct sandbox *sandbox, const struct command_record *record, json_t *env,
                             struct reader *input, struct error *err);
 MUST_USE bool trail_input(struct sandbox *sandbox, uint64_t id, struct bytes input, struct error *err);
+/* An interpreter runs whatever its folder and variables lead it to, so its start is recorded like code. */
+MUST_USE bool trail_context(struct sandbox *sandbox, const char *name, const char *cwd, json_t *env,
+                            struct error *err);
 json_t *trail_describe_output(const struct capture *capture);
 /* Writes the ending into the history, the trail and the counts of outcomes. */
 MUST_USE bool trail_ending(const struct run *run, const struct command_ending *ending, struct error *err);

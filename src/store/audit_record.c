@@ -60,8 +60,9 @@ static bool read_record(struct row *row, void *context)
     const char **texts[] = {&record.type,     &record.project, &record.key_id, &record.sandbox,
                             &record.subject,  &record.agent,   &record.task,   &record.outcome,
                             &record.previous, &record.hash,    &record.detail};
+    /* An edit that hides a record from the filters must spoil its hash too. */
     for (size_t i = 0; i < COUNT(texts); i++)
-        *texts[i] = row_text(row);
+        *texts[i] = row_exact_text(row) ?: "(damaged)";
     return listing->visit_record(&record, listing->context);
 }
 

@@ -50,6 +50,8 @@ bool row_is_null(struct row *row); /* This one does not move on. */
 int64_t row_integer(struct row *row);
 /* "" for NULL. Valid for this row. */
 const char *row_text(struct row *row);
+/* NULL for a value that reads as one text and compares as another: a blob, or text that holds a NUL. */
+const char *row_exact_text(struct row *row);
 #define row_copy_text(row, array) snprintf(array, sizeof(array), "%s", row_text(row))
 uint64_t row_id(struct row *row, const char *prefix);
 /* A new reference, or NULL. */

@@ -135,6 +135,14 @@ const char *row_text(struct row *row)
     return (const char *)sqlite3_column_text(row->statement, row->column++) ?: "";
 }
 
+const char *row_exact_text(struct row *row)
+{
+    int column = row->column;
+    bool blob = sqlite3_column_type(row->statement, column) == SQLITE_BLOB;
+    const char *text = row_text(row);
+    return !blob && strlen(text) == (size_t)sqlite3_column_bytes(row->statement, column) ? text : NULL;
+}
+
 uint64_t row_id(struct row *row, const char *prefix)
 {
     uint64_t id;

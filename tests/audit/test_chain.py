@@ -15,6 +15,8 @@ TAMPERING = {
     "UPDATE audit SET detail = '{\"a\":1}' WHERE sequence = 3": "Record 3 has been edited",
     "UPDATE audit SET agent = 'x' WHERE sequence = 5": "Record 5 has been edited",
     "UPDATE audit SET at = at + 1 WHERE sequence = 1": "Record 1 has been edited",
+    "UPDATE audit SET type = type || char(0) WHERE sequence = 2": "Record 2 has been edited",
+    "UPDATE audit SET type = CAST(type AS BLOB) WHERE sequence = 4": "Record 4 has been edited",
     "DELETE FROM audit WHERE sequence = 3": "Record 3 has been removed",
     "DELETE FROM audit WHERE sequence < 3": "Records 1 to 2 have been removed",
 }
@@ -51,6 +53,8 @@ def test_nothing_runs_or_changes_without_its_record(start_server):
         lambda: box.exec("touch ran"),
         lambda: box.spawn("touch spawned"),
         lambda: box.interpreter.run("open('cell', 'w')"),
+        lambda: box.interpreter.create_context(env={"PYTHONPATH": "/workspace"}),
+        lambda: box.interpreter.restart("default"),
         lambda: shell.write("touch typed\n"),
         lambda: box.files.write("written", b"x"),
         lambda: box.files.mkdir("made"),
