@@ -4,7 +4,8 @@ info:
   version: "1"
   license: {name: Apache-2.0, identifier: Apache-2.0}
   description: |
-    Over TCP every request needs `Authorization: Bearer KEY`, except the three that lead to a key or a session.
+    Over TCP every request needs `Authorization: Bearer KEY`, except five: the two health checks, and the three that
+    lead to a key or a session.
     The unix socket checks its peer instead. keys.md says what each role may do.
 
     **Requests.** A JSON body is an object of at most 32 MiB and 200,000 values. `null` counts as absent.
