@@ -142,6 +142,14 @@ def test_what_a_sandbox_is_given(model, client, new_sandbox, monkeypatch):
     assert with_sandbox(client.sandboxes.connect(plain.id)) == ["lasting-state", "open-egress"]
 
 
+def test_only_a_writable_volume_is_lasting_state(model, client, new_sandbox):
+    client.volumes.create("guarded")
+    for mode, expected in (("ro", []), ("rw", ["lasting-state"])):
+        volumes = [{"volume": "guarded", "path": "/data", "mode": mode}]
+        with new_sandbox(volumes=volumes, network={"internet": False}) as sbx:
+            assert rules(crew_of(agent(model, "A", crew_tools(sbx)))) == expected
+
+
 def test_memory_is_trusted_only_while_the_crew_cannot_write_outside_text_into_it(model, sbx):
     analyst, gatherer = agent(model, "A", crew_tools(sbx)), agent(model, "B", [read_page])
     crews = crew_of(analyst), crew_of(analyst, gatherer)

@@ -134,6 +134,7 @@ def _ask(sandbox: Sandbox) -> policy.Sandbox:
         env=[*info.env_names, *sandbox._found.host_variables],
         internet=rules.internet and not info.untrusted,
         allow=rules.allow,
+        writable_volumes=[each["volume"] for each in info.volumes if each["mode"] == "rw"],
         reconnected=sandbox._found.reconnected,
     )
 
