@@ -273,6 +273,8 @@ void network_accept(struct network *network, struct door_stream *stream)
             leave(link);
         }
         link_refuse(link, VERDICT_TOO_MANY);
+        if (link->target.port == 0)
+            answer_look_up(stream, VERDICT_TOO_MANY);
         if (overflow_is_news(network))
             (void)!journal_record(link, JOURNAL_ENDED, NULL);
     }

@@ -23,6 +23,7 @@ struct lookup {
     int socket;
     union endpoint asker;
     struct dns_query query;
+    bool repeated;
 };
 
 static struct listener {
@@ -111,19 +112,28 @@ static void take_query(const struct listener *listener, struct gateway_door door
         lookups[lookup_count++] = lookup;
 }
 
-static void finish_lookup(struct lookup *lookup)
+/* A greeting ends every stream. A program that wakes from a pause asks before it comes, so a look-up that
+ * ends with no answer is made again. False if it was. */
+static bool finish_lookup(struct lookup *lookup, struct gateway_door door)
 {
     AUTO_BUFFER storage = {0};
     struct frame message = {0};
     struct message_error error;
     bool received = channel_receive(&lookup->channel, &storage, &message, CHANNEL_NO_WAIT);
+    channel_close(&lookup->channel);
+    if (!received && !lookup->repeated) {
+        lookup->repeated = true;
+        lookup->channel = ask_host(door, REQUEST_LOOK_UP, lookup->query.name, 0);
+        if (lookup->channel.fd >= 0)
+            return false;
+    }
     if (received && message.type == MESSAGE_DONE)
         answer(lookup, DNS_NO_ERROR, dns_stand_in_for(lookup->query.name));
     else if (received && message_get_error(message.payload, &error) && error.number == ENOENT)
         answer(lookup, DNS_NO_SUCH_NAME, 0);
     else
         answer(lookup, DNS_SERVER_FAILURE, 0);
-    channel_close(&lookup->channel);
+    return true;
 }
 
 static bool has_room(const struct listener *listener)
@@ -131,23 +141,21 @@ static bool has_room(const struct listener *listener)
     return listener->type == SOCK_STREAM || lookup_count < GATEWAY_MAX_LOOKUPS;
 }
 
-size_t gateway_prepare_polls(struct pollfd *polls)
+size_t gateway_prepare_polls(struct pollfd *polls, bool greeted)
 {
     size_t count = 0;
     for (size_t i = 0; i < COUNT(listeners); i++)
-        polls[count++] = (struct pollfd){has_room(&listeners[i]) ? listeners[i].fd : -1, POLLIN};
+        polls[count++] = (struct pollfd){greeted && has_room(&listeners[i]) ? listeners[i].fd : -1, POLLIN};
     for (size_t i = 0; i < lookup_count; i++)
-        polls[count++] = (struct pollfd){lookups[i].channel.fd, POLLIN};
+        polls[count++] = (struct pollfd){greeted ? lookups[i].channel.fd : -1, POLLIN};
     return count;
 }
 
 void gateway_take_events(const struct pollfd *polls, struct gateway_door door)
 {
     for (size_t i = lookup_count; i-- > 0;) {
-        if (polls[COUNT(listeners) + i].revents) {
-            finish_lookup(&lookups[i]);
+        if (polls[COUNT(listeners) + i].revents && finish_lookup(&lookups[i], door))
             lookups[i] = lookups[--lookup_count];
-        }
     }
     for (size_t i = 0; i < COUNT(listeners); i++)
         if (polls[i].revents && has_room(&listeners[i]))

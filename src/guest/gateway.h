@@ -17,6 +17,7 @@ struct gateway_door {
 
 /* A sandbox in which this fails has no network, and is otherwise usable. */
 void gateway_listen(void);
-/* Fills in at most GATEWAY_MAX_POLLS entries and returns how many. */
-size_t gateway_prepare_polls(struct pollfd *polls);
+/* Fills in at most GATEWAY_MAX_POLLS entries and returns how many. Until the host has `greeted` the guest,
+ * whatever arrives waits. */
+size_t gateway_prepare_polls(struct pollfd *polls, bool greeted);
 void gateway_take_events(const struct pollfd *polls, struct gateway_door door);

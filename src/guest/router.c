@@ -334,7 +334,7 @@ static size_t prepare_polls(struct router *router)
     }
     count += registry_prepare_polls(&polls[count]);
     router->gateway_polls = &polls[count];
-    count += gateway_prepare_polls(router->gateway_polls);
+    count += gateway_prepare_polls(router->gateway_polls, router->greeted);
     router->relay_polls = &polls[count];
     return count + relay_prepare_polls(router->relay_polls);
 }
