@@ -18,6 +18,8 @@ def main() -> None:
     # Python ignores these two, and an ignored signal stays ignored across exec.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    if sys.argv[1:2] == ["check"] and not os.environ.get("SANDPEN_PYTHON"):
+        os.environ["SANDPEN_PYTHON"] = sys.executable
     try:
         os.execv(path(), ["sandpen", *sys.argv[1:]])
     except OSError as error:

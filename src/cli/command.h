@@ -62,6 +62,7 @@ struct cli_command {
 extern const struct cli_command cli_audit;
 extern const struct cli_command cli_cell;
 extern const struct cli_command cli_console;
+extern const struct cli_command cli_check;
 extern const struct cli_command cli_context;
 extern const struct cli_command cli_copy;
 extern const struct cli_command cli_create;

@@ -10,7 +10,7 @@ static const struct cli_command *const commands[] = {
     &cli_copy,   &cli_stop,    &cli_pause,   &cli_wake,    &cli_fork,     &cli_snapshot, &cli_image,
     &cli_volume, &cli_preview, &cli_network, &cli_secret,  &cli_distrust, &cli_trust,    &cli_console,
     &cli_login,  &cli_logout,  &cli_key,     &cli_project, &cli_usage,    &cli_audit,    &cli_stats,
-    &cli_serve,  &cli_setup,   &cli_doctor,
+    &cli_serve,  &cli_setup,   &cli_doctor,  &cli_check,
 };
 
 static bool print_overview(int fd, struct error *err)

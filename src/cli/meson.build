@@ -8,6 +8,7 @@ cli_sources = files(
   'command_audit.c',
   'command_cell.c',
   'command_console.c',
+  'command_check.c',
   'command_copy.c',
   'command_doctor.c',
   'command_exec.c',

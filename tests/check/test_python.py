@@ -64,7 +64,7 @@ RUNNABLE = [
     ("crew = team(agent(tools=run, max_iter=500))", {"max-iter"}),
     ("crew = team(agent(tools=run), cache=True)", set()),
     ("crew = team(agent(tools=run, mcps=['https://127.0.0.1:1/mcp']))", MIXED),
-    ("crew = team(agent(allow_code_execution=True))", {"allow-code-execution"}),
+    ("crew = team(agent(allow_code_execution=True, code_execution_mode='safe'))", {"allow-code-execution", "code-execution-mode"}),
     (CUSTOM + "crew = team(agent(tools=[add, *run]))", MIXED),
     (CUSTOM.replace('tool("Add")', "typed_tool(None)") + "crew = team(agent(tools=[add, read]))", set()),
     ("class Mine(ReadFileTool): pass\ncrew = team(agent(tools=[Mine(), *run]))", MIXED),

@@ -44,6 +44,7 @@ def test_a_fresh_install_runs_a_sandbox_with_no_set_up(new_home, tmp_path):
     assert "pip install '.[crewai]'" in output
     assert home.pid("server")
     assert run(venv / "bin/sandpen", "run", "--image", "minimal", "--", "echo", "hi") == "hi\n"
+    assert "0 violations" in run(venv / "bin/sandpen", "check", REPOSITORY / "examples")
     builder = subprocess.run(
         [home.programs / "sandpen-build-image"], capture_output=True, text=True
     )
