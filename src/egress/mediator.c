@@ -51,10 +51,10 @@ static bool shake_hands(struct mediator *mediator)
                       clock_after(HANDSHAKE_MS), &err);
 }
 
-/* A short placeholder, often repeated, can stand for megabytes. */
-static bool check_size(const struct http_draft *request, struct error *err)
+/* A short placeholder, often repeated, can stand for megabytes, so `coming` is counted before it is made. */
+static bool check_size(const struct http_draft *request, size_t coming, struct error *err)
 {
-    size_t size = strlen(request->target);
+    size_t size = coming + strlen(request->target);
     for (size_t i = 0; i < request->count; i++)
         size += strlen(request->fields[i].value);
     return size <= MAX_FILLED_HEAD
@@ -72,15 +72,17 @@ static bool add_secrets(struct link *link, struct http_draft *request, struct sw
         AUTO_WIPED value = {0};
         bool bound = bits & 1;
         bits >>= 1;
-        if (bound && !secret_reveal(network, name, &link->target, &value, err))
+        if (!bound)
+            continue;
+        const char *text = json_string_value(placeholder);
+        if (!secret_reveal(network, name, &link->target, &value, err)
+            || !check_size(request, inject_count(request, text) * value.length, err))
             return false;
-        if (bound && inject_secret(request, json_string_value(placeholder), buffer_text(&value), masks)
+        if (inject_secret(request, text, buffer_text(&value), masks)
             && !journal_record(link, JOURNAL_SECRET_USED, name))
             return error_set(err, ERROR_INTERNAL, "The use of a secret could not be recorded");
-        if (!check_size(request, err))
-            return false;
     }
-    return true;
+    return check_size(request, 0, err);
 }
 
 static void address_to_forwarder(const struct mediator *mediator, struct http_draft *request,

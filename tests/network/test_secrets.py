@@ -144,6 +144,17 @@ def test_an_echo_of_basic_credentials_or_in_an_unknown_encoding_gives_nothing(bo
     assert CORE not in refused
 
 
+def test_a_login_with_the_placeholder_both_encoded_and_plain_gives_nothing(
+    box, client, placeholder
+):
+    value = "PassesForBase64Too00"
+    client.secrets.set("TOKEN", value=value, hosts=["api.example.org"])
+    login = basic(f"{placeholder}::") + placeholder
+    echoed = box.exec(f"curl -sS -H 'Authorization: {login}' {API}/echo", check=True).stdout
+    assert json.loads(echoed)["token"] == login
+    assert value in tokens()[0]
+
+
 def test_replies_stream_and_connections_are_kept(box):
     Site.release.clear()
     process = box.spawn(f"{CURL} -N {API}/events")

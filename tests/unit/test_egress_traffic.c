@@ -175,6 +175,59 @@ static void two_secrets_can_share_one_login(void **state)
     assert_string_equal(buffer_text(&out), "Basic VTpQ");
 }
 
+static void a_value_is_found_however_a_library_escapes_it(void **state)
+{
+    (void)state;
+    static const char *const forms[] = {
+        "k/%2B%20%26%C3%A9~%2A%22%3D",
+        "k%2F%2B%20%26%C3%A9~*%22%3D",
+        "k%2F%2B+%26%C3%A9~%2A%22%3D",
+        "k%2F%2B+%26%C3%A9%7E*%22%3D",
+        "k%2f%2b+%26%c3%a9%7e*%22%3d",
+        "k/+ &é~*\\\"=",
+        "k/+ &\\u00e9~*\\\"=",
+        "k\\/+ &\\u00e9~*\\\"=",
+        "k/+ \\u0026é~*\\\"=",
+        "k/+ \\u0026é~*\\\"\\u003d",
+        "k/\\u002B \\u0026\\u00E9~*\\u0022=",
+    };
+    AUTO_SWAPS masks = {0};
+    inject_add_masks(&masks, "k/+ &é~*\"=", "<hidden>");
+    for (size_t i = 0; i < COUNT(forms); i++) {
+        AUTO_BUFFER out = {0};
+        swaps_apply(&masks, bytes_of_text(forms[i]), true, &out);
+        assert_string_equal(buffer_text(&out), "<hidden>");
+    }
+}
+
+/* X3As and X3Es are "_p," and "_q," in base64, and the first value passes for base64 too. */
+static void a_value_in_a_login_is_never_taken_for_base64(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {{"Basic X3As_p", "Basic X3Asabcdefgh"},
+                                           {"Basic X3Es_p", "Basic X3Esabcdefgh"}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        AUTO_SWAPS masks = {0};
+        AUTO_BUFFER out = {0};
+        AUTO_DRAFT request = {"GET", memory_format("/")};
+        http_draft_add(&request, "Authorization", cases[i][0]);
+        assert_true(inject_secret(&request, "_p", "abcdefgh", &masks));
+        assert_false(inject_secret(&request, "_q", "the other", &masks));
+        assert_string_equal(request.fields[0].value, cases[i][1]);
+        swaps_apply(&masks, bytes_of_text(request.fields[0].value), true, &out);
+        assert_string_equal(buffer_text(&out), cases[i][0]);
+    }
+}
+
+static void placeholders_are_counted_wherever_they_grow(void **state)
+{
+    (void)state;
+    AUTO_DRAFT request = {"GET", memory_format("/_p?_p_p")};
+    http_draft_add(&request, "X-Key", "_p _q");
+    http_draft_add(&request, "Authorization", "Basic X3AsX3As");
+    assert_int_equal(inject_count(&request, "_p"), 5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -183,6 +236,9 @@ int main(void)
         cmocka_unit_test(a_client_hello_gives_its_name_across_records),
         cmocka_unit_test(no_cut_or_compression_hides_a_value),
         cmocka_unit_test(a_value_is_found_anywhere_in_base64),
+        cmocka_unit_test(a_value_is_found_however_a_library_escapes_it),
+        cmocka_unit_test(a_value_in_a_login_is_never_taken_for_base64),
+        cmocka_unit_test(placeholders_are_counted_wherever_they_grow),
         cmocka_unit_test(two_secrets_can_share_one_login),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
