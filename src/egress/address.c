@@ -80,11 +80,17 @@ static bool shares_prefix(const struct address *a, const struct address *b, unsi
            && (bits % 8 == 0 || (a->bytes[whole] ^ b->bytes[whole]) >> (8 - bits % 8) == 0);
 }
 
+struct address address_behind(const struct address *address)
+{
+    return shares_prefix(address, &nat64_prefix, 96) ? from_ipv4(address->bytes + IPV4_AT) : *address;
+}
+
 bool address_within(const struct address *address, const struct address *base, unsigned bits)
 {
-    struct address translated = from_ipv4(address->bytes + IPV4_AT);
-    return shares_prefix(address, base, bits)
-           || (shares_prefix(address, &nat64_prefix, 96) && shares_prefix(&translated, base, bits));
+    if (bits < 96 || !address_is_ipv4(base))
+        return !address_is_ipv4(address) && shares_prefix(address, base, bits);
+    struct address behind = address_behind(address);
+    return shares_prefix(&behind, base, bits);
 }
 
 enum address_kind address_kind(const struct address *address)

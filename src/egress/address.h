@@ -27,8 +27,10 @@ enum address_kind {
 MUST_USE bool address_parse(const char *text, struct address *address);
 struct address_text address_text(const struct address *address);
 bool address_is_ipv4(const struct address *address);
-/* `bits` counts from the start of all 128. A NAT64 address is also within the ranges of the IPv4 address
- * that it leads to. */
+/* The IPv4 address that a NAT64 address leads to. Any other is given back. */
+struct address address_behind(const struct address *address);
+/* `bits` counts from the start of all 128. A NAT64 address is also within the ranges of the address behind
+ * it. An IPv4 address is within no IPv6 range, not even ::/0. */
 bool address_within(const struct address *address, const struct address *base, unsigned bits);
 enum address_kind address_kind(const struct address *address);
 

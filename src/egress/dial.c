@@ -58,7 +58,8 @@ static bool is_own_address(const struct address *address)
 static enum verdict consider(const struct dial *dial, const struct target *target,
                              const struct address *address, struct candidates *candidates)
 {
-    struct attempt attempt = {*target, true, *address, dial && is_own_address(address)};
+    struct address behind = address_behind(address);
+    struct attempt attempt = {*target, true, *address, dial && is_own_address(&behind)};
     enum verdict verdict = dial ? dial->judge(dial->context, &attempt) : VERDICT_ALLOWED;
     if (verdict == VERDICT_ALLOWED)
         candidates->items[candidates->count++] = attempt;

@@ -18,8 +18,10 @@
 #define IMAGE_SOURCES "/etc/apt/sources.list.d/debian.sources"
 #define MAX_FILE (4 * MIB)
 #define MAX_AUTHORITIES (512 * KIB)
-/* Some registries put a token in the path. So many letters and digits in a row are taken for one. */
+/* Some registries put a token in the path. So many letters and digits in a row are taken for one, and so is a
+ * segment that is as long and has so many digits, such as a UUID. */
 #define TOKEN_LENGTH 16
+#define TOKEN_DIGITS 4
 
 /* `files` is a pattern for glob(3). Of several files, the last one counts. */
 static const struct mirror {
@@ -106,6 +108,10 @@ char *host_clean_url(const char *url, struct target *host)
     if (!secure && !text_starts_with(url, "http://"))
         return NULL;
     const char *start = strstr(url, "//") + 2, *at = strrchr(start, '@');
+    /* After a slash, it may end a password or be part of the path. A wrong guess would name a stranger's
+     * host. */
+    if (at && at > strchrnul(start, '/'))
+        return NULL;
     start = at ? at + 1 : start;
     size_t length = strcspn(start, "?#,|" BLANKS);
     AUTO_FREE char *authority = memory_copy(start, MIN(length, strcspn(start, "/")));
@@ -150,12 +156,17 @@ static char *find_mirror(const struct mirror *mirror)
     return system && text_equal(system, "debian") ? host_find_archive(buffer_text(&text), mirror->key) : NULL;
 }
 
-static bool path_may_hold_token(const char *url)
+bool host_path_may_hold_token(const char *url)
 {
-    size_t run = 0;
-    for (const char *at = strchrnul(strstr(url, "//") + 2, '/'); *at && run < TOKEN_LENGTH; at++)
+    size_t run = 0, length = 0, digits = 0;
+    for (const char *at = strchrnul(strstr(url, "//") + 2, '/'); *at; at++) {
         run = isalnum((unsigned char)*at) ? run + 1 : 0;
-    return run == TOKEN_LENGTH;
+        length = *at == '/' ? 0 : length + 1;
+        digits = *at == '/' ? 0 : digits + (isdigit((unsigned char)*at) != 0);
+        if (run == TOKEN_LENGTH || (length >= TOKEN_LENGTH && digits >= TOKEN_DIGITS))
+            return true;
+    }
+    return false;
 }
 
 static void use_mirror(const struct mirror *mirror, const char *url, const struct target *host,
@@ -182,10 +193,15 @@ bool host_read_mirrors(struct config *config, struct egress_settings *settings, 
         struct target host;
         AUTO_FREE char *url = host_clean_url(chosen ?: found ?: "", &host);
         if (chosen && !url && strcasecmp(chosen, "none") != 0) {
-            error_fill(err, ERROR_INVALID_REQUEST, "it must be an http:// or https:// address, or none");
+            error_fill(err, ERROR_INVALID_REQUEST,
+                       "it must be an http:// or https:// address, with %%40 for an @ in its path, or none");
             return config_blame(config, name, err);
         }
-        if (url && !chosen && path_may_hold_token(url))
+        if (found && !url && strchr(found, '@'))
+            log_info("Sandboxes are not told of the host's %s mirror, as its address is unclear. Set %s "
+                     "in " CONFIG_FILE ".",
+                     mirror->name, name);
+        else if (url && !chosen && host_path_may_hold_token(url))
             log_info("Sandboxes are not told of the host's %s mirror, as its path may hold a token. If it "
                      "does not, set %s in " CONFIG_FILE ".",
                      mirror->name, name);

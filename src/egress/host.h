@@ -19,3 +19,5 @@ char *host_find_setting(const char *text, const char *key);
 char *host_find_archive(const char *text, const char *ending);
 /* An HTTP or HTTPS address without its user, password and query. Sets `host` to where it leads. */
 char *host_clean_url(const char *url, struct target *host);
+/* For an address from host_clean_url. */
+bool host_path_may_hold_token(const char *url);

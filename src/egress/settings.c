@@ -1,5 +1,6 @@
 #include "egress/settings.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -10,7 +11,11 @@
 
 #define SEPARATORS ", \t"
 #define DEFAULT_CONNECTIONS 256
+/* With the 128 visits of its previews, this leaves 64 of a door's streams for commands and files. */
+#define MAX_CONNECTIONS 320
 #define PROXY_PORT 80
+
+static_assert(MAX_CONNECTIONS <= DOOR_MAX_GUEST_STREAMS, "A guest must be able to open them all");
 
 void egress_settings_clear(struct egress_settings *settings)
 {
@@ -107,6 +112,14 @@ static void read_no_proxy(const char *text, struct patterns *patterns)
     }
 }
 
+/* A wildcard in a list must not leave every name to the proxy. */
+static void add_exact_names(json_t *names, const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (*json_string_value(json_array_get(list, i)) != '*')
+            json_array_append(names, json_array_get(list, i));
+}
+
 static bool read_proxies(struct config *config, struct egress_settings *settings, struct error *err)
 {
     static const char *const variables[] = {"http_proxy", "https_proxy"};
@@ -126,7 +139,7 @@ static bool read_proxies(struct config *config, struct egress_settings *settings
     json_auto_t *names = all ? json_pack("[s]", "*") : json_array();
     for (void *at = json_object_iter(settings->lists); at && !all;
          at = json_object_iter_next(settings->lists, at))
-        json_array_extend(names, json_object_iter_value(at));
+        add_exact_names(names, json_object_iter_value(at));
     return !settings->proxies[0].at.port && !settings->proxies[1].at.port
                ? true
                : patterns_add(&settings->by_name, names, NULL, err);
@@ -139,8 +152,8 @@ bool egress_settings_load(struct config *config, struct egress_settings *setting
     settings->variables = json_object();
     return host_read_mirrors(config, settings, err) && read_lists(config, settings->lists, err)
            && read_policy(config, settings->lists, &settings->policy, err)
-           && config_number(config, "egress.max_connections", 1, DOOR_MAX_GUEST_STREAMS,
-                            &settings->max_connections, err)
+           && config_number(config, "egress.max_connections", 1, MAX_CONNECTIONS, &settings->max_connections,
+                            err)
            && read_proxies(config, settings, err)
            && host_read_authorities(config, &settings->authorities, err);
 }

@@ -37,7 +37,7 @@ def test_no_sandbox_passes_the_ceiling(sandbox_with, reach, internet):
 
 def test_the_hosts_proxy_is_given_checked_addresses(sandbox_with, reach, internet):
     env = {"http_proxy": PROXY, "https_proxy": PROXY, "no_proxy": ".example.net"}
-    sandbox = sandbox_with(env=env)
+    sandbox = sandbox_with(env=env, lists={"web": "*:443, *:7"})
     internet.names["trap.example.org"] = [PRIVATE]
     assert (
         sandbox.exec(f"{CURL} https://api.example.org https://other.example.net").stdout == "okok"
@@ -94,7 +94,7 @@ def test_an_authority_that_the_host_lacks_is_not_trusted(sandbox_with):
         ({"egress": {"alow": "example.org"}}, "line 3: egress.alow: there is no such setting"),
         ({"egress": {"allow_private": "10.0.0.0/80"}}, '"10.0.0.0/80" is not a host'),
         ({"egress": {"internet": "maybe"}}, "yes or no"),
-        ({"egress": {"max_connections": 0}}, "from 1 to 384"),
+        ({"egress": {"max_connections": 321}}, "from 1 to 320"),
         ({"egress": {"proxy": "socks5://me:hunter2@proxy"}}, "a proxy must be http://"),
         ({"egress": {"authorities": "/dev/null"}}, "no certificate"),
         ({"storage": {"master_key_file": "/dev/null"}}, "64 hex digits"),

@@ -97,7 +97,7 @@ def test_private_addresses_and_the_hosts_own_are_out_of_reach(new_sandbox, reach
         internet.names["trap.example.org"] = [address]
         result = reach(sandbox, "trap.example.org")
         assert (result.stdout, result.blocked_hosts) == ("", ["trap.example.org"]), address
-    for spelling in [*FORBIDDEN, "0xa070707", "012.7.1799"]:
+    for spelling in [*FORBIDDEN, "0xa070707", "012.7.1799", f"64:ff9b::{addresses.HOST}"]:
         result = reach(sandbox, spelling)
         assert result.stdout == ""
         assert "egress.allow_private" in result.blocked_message, spelling

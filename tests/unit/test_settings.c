@@ -60,9 +60,14 @@ static void mirrors_are_found_and_lose_their_credentials(void **state)
         "http://b/");
 
     struct target host;
-    assert_found(host_clean_url("https://me:p@s/s@a:8443/x?token=1", &host), "https://a:8443/x");
+    assert_found(host_clean_url("https://me:p@ss@a:8443/x?token=1", &host), "https://a:8443/x");
     assert_string_equal(target_text(&host).text, "a:8443");
     assert_found(host_clean_url("https://a/go,direct", &host), "https://a/go");
+    assert_found(host_clean_url("https://me:p@s/s@a/x", &host), "nothing");
+    assert_found(host_clean_url("https://a/feed@Local/simple", &host), "nothing");
+    assert_true(host_path_may_hold_token("https://a/auth/3f2b8c1e-9a4d-4e7b-b1c5-0d6e8f7a2c94/npm"));
+    assert_false(
+        host_path_may_hold_token("https://a1234.example/repository/python3-remote-cache/2024/simple"));
     assert_found(host_clean_url("file:///srv/mirror", &host), "nothing");
 }
 
