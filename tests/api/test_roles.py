@@ -2,6 +2,7 @@
 
 import re
 from contextlib import ExitStack
+from tempfile import NamedTemporaryFile
 
 import httpx
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from sandpen import Client
 from support.account import unique
 from support.api import permissions
+from support.archives import programs, tar
 from support.server import REPOSITORY
 
 ROUTES = permissions()
@@ -38,12 +40,24 @@ def make_snapshot(client, name):
     return [client.sandboxes.connect(name).snapshot(name, memory=False).id, name]
 
 
+def make_image(client, name):
+    with NamedTemporaryFile() as archive:
+        archive.write(tar(*programs(sh="dash")))
+        archive.flush()
+        return [client.images.import_archive(name, archive.name).id, name]
+
+
+def make_volume(client, name):
+    return [client.volumes.create(name, size_mib=64).id, name]
+
+
 # For each kind of thing that a path can start with: makes some, and gives every way to name them.
 MAKERS = {
     "sandbox": make_sandboxes,
     "snapshot": make_snapshot,
     "secret": make_secret,
-    "image": lambda client, name: [],
+    "image": make_image,
+    "volume": make_volume,
 }
 
 
