@@ -11,10 +11,19 @@
 
 #define BASIC "Basic "
 
+/* After "%" or "%4", a host would decode the value's start, and its echo of the rest would not be known. */
+static bool follows_open_escape(const char *text, const char *placeholder)
+{
+    for (const char *at = text; (at = strstr(at, placeholder)); at++)
+        if ((at > text && at[-1] == '%') || (at > text + 1 && at[-2] == '%' && isxdigit((uint8_t)at[-1])))
+            return true;
+    return false;
+}
+
 /* Replaces within `*text`, from `offset` on. */
 static bool replace(char **text, size_t offset, const char *from, const char *to)
 {
-    if (!strstr(*text + offset, from))
+    if (!strstr(*text + offset, from) || follows_open_escape(*text + offset, from))
         return false;
     AUTO_SWAPS swap = {0};
     AUTO_WIPED out = {0};

@@ -219,6 +219,21 @@ static void a_value_in_a_login_is_never_taken_for_base64(void **state)
     }
 }
 
+static void a_value_never_completes_an_escape(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"/?a=%_p", "/?a=%_p"}, {"/?a=_p&b=%4_p", "/?a=_p&b=%4_p"}, {"/?a=%3A_p", "/?a=%3Aabcdefgh"}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        AUTO_SWAPS masks = {0};
+        AUTO_DRAFT request = {"GET", memory_format("%s", cases[i][0])};
+        http_draft_add(&request, "Cookie", cases[i][0]);
+        inject_secret(&request, "_p", "abcdefgh", &masks);
+        assert_string_equal(request.target, cases[i][1]);
+        assert_string_equal(request.fields[0].value, cases[i][1]);
+    }
+}
+
 static void placeholders_are_counted_wherever_they_grow(void **state)
 {
     (void)state;
@@ -238,6 +253,7 @@ int main(void)
         cmocka_unit_test(a_value_is_found_anywhere_in_base64),
         cmocka_unit_test(a_value_is_found_however_a_library_escapes_it),
         cmocka_unit_test(a_value_in_a_login_is_never_taken_for_base64),
+        cmocka_unit_test(a_value_never_completes_an_escape),
         cmocka_unit_test(placeholders_are_counted_wherever_they_grow),
         cmocka_unit_test(two_secrets_can_share_one_login),
     };
