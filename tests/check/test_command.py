@@ -179,6 +179,14 @@ def test_what_is_not_resolved_is_said_and_can_fail_the_check(project, command):
     assert command(".", "--require-resolved").returncode == 1
 
 
+@pytest.mark.parametrize("slip", [("agent: coder", "agent: Coder"), ("work:", "Work:")])
+def test_a_task_whose_agent_is_not_known_may_be_any_agents(project, command, slip):
+    project(YAML | {TASKS: YAML[TASKS].replace(*slip)})
+    finished = command(".")
+    assert finished.returncode == 1
+    assert ": unresolved: " in finished.stdout
+
+
 def test_a_policy_file_declares_tools(project, command):
     project(JSON | {"-policy.json": '{"neutral": ["FileReadTool"]}'})
     assert command(".", "--policy=-policy.json").returncode == 0

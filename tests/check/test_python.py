@@ -101,6 +101,7 @@ STATIC = [
     ("t = [*run]\nif os.getenv('X'):\n    t.append(read)\nteam(agent(tools=t))", MIXED),
     ("t = [*run]\nif False:\n    t.append(read)\nteam(agent(tools=t))", set()),
     (ONE + "Crew(agents=[a], tasks=[task(a, tools=run if os.getenv('X') else [])])", MIXED),
+    ("t = [read]\n" + "t = t[:]\nt.remove(read)\n" * 40 + "team(agent(tools=t + run))", MIXED),
     ("def never_called():\n    return team(agent(tools=[read, *run]))", MIXED),
     ("agent(tools=[read, *run]).kickoff('hello')", MIXED),
     ("a = agent(tools=[read, *run])\nteam(a).kickoff()\na.tools = run", MIXED),

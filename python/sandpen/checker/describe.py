@@ -37,9 +37,9 @@ class Describer:
         written = self._parts(crew, "tasks", "task")
         tasks: dict[Object, list[policy.Task]] = {}
         for task in written:
-            tasks[task] = self._tasks(task, tasks)
+            tasks[task] = self._tasks(task, tasks, members)
         ordered = [each for found in tasks.values() for each in found]
-        if any(not isinstance(e, Object) or not e.part for e in leaves(crew.fields.get("tasks"))):
+        if _is_unclear(crew.fields.get("tasks")):
             # A task that is not known could be any agent's.
             ordered += [policy.Task("unresolved", each, location=each.location) for each in members]
         if max(len(ordered), len(members)) > MAX_PARTS:
@@ -61,7 +61,7 @@ class Describer:
     def alone(self, part: Object) -> policy.Crew:
         """A task or an agent that works outside any crew."""
         if part.part == "task":
-            return policy.Crew(tasks=self._tasks(part, {}), location=part.location)
+            return policy.Crew(tasks=self._tasks(part, {}, []), location=part.location)
         agent = self._agent(part)
         task = policy.Task("kickoff", agent, location=part.location)
         return policy.Crew([agent], [task], location=part.location)
@@ -96,7 +96,9 @@ class Describer:
             self.doubt(value, part.location, f"{key}, so it counts as set")
         return truth(value) is not False
 
-    def _tasks(self, task: Object, earlier: dict[Object, list[policy.Task]]) -> list[policy.Task]:
+    def _tasks(
+        self, task: Object, earlier: dict[Object, list[policy.Task]], members: list[policy.Agent]
+    ) -> list[policy.Task]:
         """One for each agent that it may have, and for each list of tools."""
         self._see(task)
         given = task.fields.get("tools")
@@ -109,9 +111,11 @@ class Describer:
                 for other in self._parts(task, "context", "task")
                 for each in earlier.get(other) or [policy.Task(_name(other))]
             ]
-            if not all(isinstance(e, Object) and e.part for e in leaves(task.fields["context"])):
+            if _is_unclear(task.fields["context"]):
                 context = None
         agents = [self._agent(each) for each in self._parts(task, "agent", "agent")]
+        if _is_unclear(task.fields.get("agent")) or (REST in task.fields and not agents):
+            agents = list(dict.fromkeys(agents + members))
         files = self._flag(task, "input_files")
         return [
             policy.Task(_name(task), agent, tools, context, files, task.location)
@@ -153,6 +157,10 @@ class Describer:
         if len(numbers) < len(given):
             self.doubt(given, agent.location, "max_iter")
         return max(numbers, key=lambda each: (each < 1, each), default=policy.Agent.max_iter or 0)
+
+
+def _is_unclear(parts: Any) -> bool:
+    return not all(isinstance(each, Object) and each.part for each in leaves(parts))
 
 
 def _text(value: Any) -> str:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from sandpen.checker.values import (
+    ABSENT,
     MAX_ITEMS,
     REST,
     Either,
@@ -193,7 +194,7 @@ def passes(value: Any) -> Iterator[tuple[Any, bool]]:
     """Each item of a loop over the value, and whether it is surely there."""
     for item in items_of(value):
         if isinstance(item, Either):
-            yield either(each for each in item.options if each != []), False
+            yield either(each for each in item.options if each is not ABSENT), False
         else:
             yield item, isinstance(value, list | dict) and not isinstance(item, Unknown)
 

@@ -13,6 +13,7 @@ from sandpen.checker import jsonc, yaml_file
 from sandpen.checker.expressions import store, subscript
 from sandpen.checker.files import CheckError
 from sandpen.checker.values import (
+    ABSENT,
     MAX_ITEMS,
     REST,
     External,
@@ -50,7 +51,7 @@ def call(
     name, owner = callee.name, callee.owner
     method, first = name.rpartition(".")[2], arguments[0] if arguments else None
     if isinstance(owner, list):
-        return _list_method(run, owner, name, arguments, site)
+        return _list_method(run, [] if owner is ABSENT else owner, name, arguments, site)
     if isinstance(owner, dict):
         return _dict_method(run, owner, name, arguments, named, site)
     if isinstance(owner, str):

@@ -17,6 +17,8 @@ from sandpen.policy import Location, classify
 MAX_ITEMS = 10_000
 REST = "**"
 """The key under which a dict holds entries that could not be worked out."""
+ABSENT: list[Any] = []
+"""The alternative to a list's item that may not be there. It is never changed."""
 
 _PARTS = {"Agent": "agent", "Task": "task", "ConditionalTask": "task", "Crew": "crew"}
 
@@ -161,7 +163,7 @@ def bounded(items: list[Any]) -> list[Any]:
 
 def maybe(value: Any) -> Any:
     """A list's item that may be absent."""
-    return either([value, []])
+    return either([value, ABSENT])
 
 
 def items_of(value: Any) -> list[Any]:
