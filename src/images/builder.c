@@ -157,7 +157,9 @@ bool builder_run(struct builder *builder, const char *what, json_t *command, str
         return ran;
     error_fill(err, ERROR_IMAGE_BUILD_FAILED, "%.150s failed with exit code %d%s%s", what,
                (int)result.ending.exit_code, last_words.length ? ":" : "", buffer_text(&last_words));
-    return error_hint(err, "%s", buffer_text(&result.limit_message));
+    return error_hint(
+        err, "%s",
+        buffer_text(result.limit_message.length ? &result.limit_message : &result.blocked_message));
 }
 
 /* ---- Files */

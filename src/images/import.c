@@ -72,13 +72,16 @@ bool image_from_archive(struct making *making, struct bytes archive, struct erro
                              err);
 }
 
-/* A file, because commands and their variables are recorded. */
+/* A file, because commands and their variables are recorded. So is a file's digest, hence the random last
+ * line. */
 static bool write_credentials(struct builder *builder, const struct pull *pull, struct error *err)
 {
     AUTO_FREE char *pair = memory_format("%s:%s", pull->username, pull->password);
     AUTO_FREE uint8_t *encoded = memory_zeroed(strlen(pair) + 4, 2);
     int length = EVP_EncodeBlock(encoded, (const uint8_t *)pair, (int)strlen(pair));
-    return builder_write(builder, FOLDER "/credentials", (struct bytes){encoded, (size_t)length}, err);
+    AUTO_FREE char *text = memory_format("%.*s\n%s%s\n", length, (char *)encoded, id_text("", id_new()).text,
+                                         id_text("", id_new()).text);
+    return builder_write(builder, FOLDER "/credentials", bytes_of_text(text), err);
 }
 
 static bool fetch(struct builder *builder, const void *context, struct error *err)

@@ -152,9 +152,10 @@ static bool install(struct builder *builder, const char *tool, json_t *packages,
 
 static bool add_default_tools(struct builder *builder, struct error *err)
 {
-    json_t *script = json_sprintf("%s\nequip", script_build_image);
-    return builder_run(builder, "Installing the default image's tools",
-                       json_pack("[s, s, o]", "bash", "-c", script), err);
+    json_t *script = json_sprintf("%s\nequip \"$1\"", script_build_image);
+    return builder_run(
+        builder, "Installing the default image's tools",
+        json_pack("[s, s, o, s, s]", "bash", "-c", script, "sandpen-build-image", script_install), err);
 }
 
 static bool add_files(struct builder *builder, const struct cooking *cooking, struct error *err)

@@ -437,7 +437,7 @@ static struct door_stream *add_stream(struct door *door, bool casual, struct err
 struct door_stream *door_open(struct door *door, uint8_t type, struct bytes payload,
                               const struct patience *patience, struct error *err)
 {
-    AUTO(door_stream) stream = add_stream(door, type == REQUEST_GAUGES, err);
+    AUTO(door_stream) stream = add_stream(door, type == REQUEST_GAUGES || type == REQUEST_STILL, err);
     return stream && door_send(stream, type, payload, patience, err) ? TAKE(stream) : NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "audit/audit.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -17,9 +18,13 @@ static const struct {
     const char *punctuation;
     size_t max_name;
     enum launch_request_type removal;
+    const char *created;
+    const char *removed;
 } kinds[STORAGE_KIND_COUNT] = {
-    [STORAGE_IMAGE] = {ALPHANUMERIC "-_./:@", "-_./:@", STORAGE_MAX_NAME, LAUNCH_REMOVE_IMAGE},
-    [STORAGE_VOLUME] = {ALPHANUMERIC "-_.", "-_.", SANDBOX_MAX_NAME, LAUNCH_REMOVE_VOLUME},
+    [STORAGE_IMAGE] = {ALPHANUMERIC "-_./:@", "-_./:@", STORAGE_MAX_NAME, LAUNCH_REMOVE_IMAGE,
+                       "image.created", "image.removed"},
+    [STORAGE_VOLUME] = {ALPHANUMERIC "-_.", "-_.", SANDBOX_MAX_NAME, LAUNCH_REMOVE_VOLUME, "volume.created",
+                        "volume.removed"},
 };
 
 bool storage_ask(struct sandboxes *all, const struct launch_request *request, uint64_t *bytes,
@@ -32,6 +37,18 @@ bool storage_ask(struct sandboxes *all, const struct launch_request *request, ui
     if (bytes)
         *bytes = reply.usage.disk_bytes;
     return true;
+}
+
+/* Ends a transaction, with the audit record as its last step. */
+static bool commit(struct sandboxes *all, bool succeeded, const char *type,
+                   const struct storage_record *record, struct error *err)
+{
+    struct id_text id = storage_id_text(record->kind, record->id);
+    json_t *detail = json_pack("{s:o, s:o, s:I}", "name", audit_text(record->name), "source",
+                               audit_text(*record->source ? record->source : NULL), "size_bytes",
+                               (json_int_t)record->size_bytes);
+    return audit_commit(all->store, succeeded,
+                        &(struct audit_event){type, record->project.text, 0, id.text, .detail = detail}, err);
 }
 
 /* ---- Finding */
@@ -116,10 +133,10 @@ static bool remove_found(struct sandboxes *all, enum storage_kind kind, const ch
                          struct error *err)
 {
     return store_begin(all->store, err)
-           && store_end(all->store,
-                        look_up(all, kind, scope, project, id_or_name, record, err)
-                            && check_unheld(record, err) && condemn(all, record, err),
-                        err)
+           && commit(all,
+                     look_up(all, kind, scope, project, id_or_name, record, err) && check_unheld(record, err)
+                         && condemn(all, record, err),
+                     kinds[kind].removed, record, err)
            && store_flush(all->store, err) && discard(all, record, err);
 }
 
@@ -244,7 +261,7 @@ bool storage_finish(struct sandboxes *all, struct storage_record *record, bool m
     struct error also;
     uint64_t replaced = 0;
     if (!made || !store_begin(all->store, err)
-        || !store_end(all->store, take_name(all, record, &replaced, err), err)) {
+        || !commit(all, take_name(all, record, &replaced, err), kinds[record->kind].created, record, err)) {
         if (!condemn(all, record, &also))
             log_error(&also);
         if (!discard(all, record, &also))
