@@ -31,6 +31,8 @@ fuzzers = {
   'api_field': server,
   'sandbox_door': server,
   'cli_options': cli,
+  'recipe_file': cli,
+  'wire_mounts': shared,
   'saves': launcher,
   'launch': shared,
   'base_text': shared,

@@ -51,6 +51,14 @@ def make_volume(client, name):
     return [client.volumes.create(name, size_mib=64).id, name]
 
 
+def make_volume(client, name):
+    return [client.volumes.create(name, size_mib=16).id, name]
+
+
+def make_image(client, name):
+    return [client.images.build(name, base="minimal", env={"A": "1"}).id, name]
+
+
 # For each kind of thing that a path can start with: makes some, and gives every way to name them.
 MAKERS = {
     "sandbox": make_sandboxes,
