@@ -101,7 +101,9 @@ static bool is_printable(const uint8_t *character, size_t length)
         point = point << 6 | (character[i] & 0x3fU);
     bool control = point < 0x20 || (point >= 0x7f && point <= 0x9f);
     bool breaks_or_reorders = (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-    return !control && !breaks_or_reorders;
+    /* Tags spell ASCII that a model reads and a person does not see. */
+    bool tag = point >= 0xe0000 && point <= 0xe007f;
+    return !control && !breaks_or_reorders && !tag;
 }
 
 void text_put_printable(struct buffer *out, struct bytes bytes)

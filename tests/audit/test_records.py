@@ -23,7 +23,7 @@ from support.api import connect
 from support.audit import check_export
 from support.server import PROGRAMS
 
-HOSTILE = '\x1b[2J\x9b\x7f\u202e<b>"\\\U0001f600'
+HOSTILE = '\x1b[2J\x9b\x7f\u202e<b>"\\\U0001f600\U000e0041'
 
 
 def trail(client, sandbox, **filters):
