@@ -2,7 +2,6 @@
 
 import re
 from contextlib import ExitStack
-from tempfile import NamedTemporaryFile
 
 import httpx
 import pytest
@@ -10,7 +9,6 @@ import pytest
 from sandpen import Client
 from support.account import unique
 from support.api import permissions
-from support.archives import programs, tar
 from support.server import REPOSITORY
 
 ROUTES = permissions()
@@ -38,17 +36,6 @@ def make_secret(client, name):
 
 def make_snapshot(client, name):
     return [client.sandboxes.connect(name).snapshot(name, memory=False).id, name]
-
-
-def make_image(client, name):
-    with NamedTemporaryFile() as archive:
-        archive.write(tar(*programs(sh="dash")))
-        archive.flush()
-        return [client.images.import_archive(name, archive.name).id, name]
-
-
-def make_volume(client, name):
-    return [client.volumes.create(name, size_mib=64).id, name]
 
 
 def make_volume(client, name):
