@@ -12,6 +12,7 @@
 #include "base/memory.h"
 #include "launcher/folder.h"
 #include "launcher/process.h"
+#include "launcher/workshop.h"
 
 /* Part of a template's name. Raise it when the options of `format` change. */
 #define TEMPLATE_VERSION 1
@@ -129,12 +130,18 @@ int disk_create(uint64_t id, uint32_t size_mib, int saved, struct error *err)
     return TAKE_FD(fd);
 }
 
-bool disk_free_orphans(int file, struct error *err)
+bool disk_free_orphans(int file, const struct ids *ids, struct error *err)
 {
-    AUTO_FREE char *path = memory_format("/proc/%d/fd/%d", getpid(), file);
+    AUTO_FREE char *path = memory_format("/proc/self/fd/%d", file);
+    const char *const argv[] = {"/usr/sbin/e2fsck", "-fp", "-Ediscard", WORKSHOP_FILE, NULL};
     /* Its exit code is 1 once it has put something right. */
-    const char *const argv[] = {"sh", "-c", "e2fsck -fp -Ediscard \"$0\"; test $? -le 1", path, NULL};
-    return process_run(argv, NULL, NULL, err) || error_wrap(err, "checking the copy of the disk");
+    const struct workshop workshop = {argv,
+                                      ids,
+                                      .input = -1,
+                                      .file = path,
+                                      .max_file_size = (uint64_t)lseek(file, 0, SEEK_END),
+                                      .max_good_status = 1};
+    return workshop_run(&workshop, err) || error_wrap(err, "checking the copy of the disk");
 }
 
 void disk_remove(uint64_t id)

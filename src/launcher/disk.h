@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "launcher/ids.h"
 
 /* Makes the folders, and removes what an earlier launcher left. */
 MUST_USE bool disk_prepare(struct error *err);
@@ -17,6 +18,6 @@ int disk_create(uint64_t id, uint32_t size_mib, int saved, struct error *err);
 void disk_remove(uint64_t id);
 /* Copies a sparse file into an empty one, which is then `size` long. Fails with errno. */
 MUST_USE bool disk_copy(int from, int to, off_t size);
-/* Frees the files that had been deleted, but were still open, when this copy was made. Only for a disk that
- * the host's own kernel wrote. */
-MUST_USE bool disk_free_orphans(int file, struct error *err);
+/* Frees the files that had been deleted, but were still open, when this copy was made. `ids` are those of its
+ * sandbox, which must stand still. */
+MUST_USE bool disk_free_orphans(int file, const struct ids *ids, struct error *err);

@@ -23,10 +23,17 @@ static char *stock_path(const char *image, const char *suffix)
     return memory_format("images/%s%s", image, suffix);
 }
 
+/* The server chooses the ids of users' images, so one of those never stands in for a stock image. */
 static char *folder_path(uint64_t id)
 {
+    AUTO_FREE char *stock = stock_path(id_text("", id).text, "");
     AUTO_FREE char *users = user_image_folder(id);
-    return access(users, F_OK) == 0 ? TAKE(users) : memory_format("images/%s", id_text("", id).text);
+    return access(stock, F_OK) < 0 && access(users, F_OK) == 0 ? TAKE(users) : TAKE(stock);
+}
+
+char *image_stock_root_path(uint64_t id)
+{
+    return stock_path(id_text("", id).text, "/rootfs");
 }
 
 char *image_root_path(uint64_t id)

@@ -16,6 +16,8 @@ MUST_USE bool image_prepare(struct error *err);
 void image_sweep(void);
 /* Of a stock image or a user's. The caller frees it. */
 char *image_root_path(uint64_t id);
+/* Likewise, but never a user's: for files that root itself runs or reads. */
+char *image_stock_root_path(uint64_t id);
 MUST_USE bool image_find(const char *image, uint64_t *id, struct error *err);
 /* Waits for any other build of the image, and then builds it if it is still missing. `listener` may be NULL.
  */

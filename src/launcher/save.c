@@ -1,6 +1,7 @@
 #include "launcher/save.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -82,8 +83,22 @@ bool save_begin(const struct launch_request *request, const struct launch_reques
     AUTO_BUFFER manifest = {0};
     manifest_put(&manifest, sandbox, request->save_flags & SAVE_MEMORY);
     save->id = request->save;
+    save->min_free_mib = request->min_free_mib;
     return (make_draft(save) && io_write_file(save->folder, "manifest", 0600, buffer_bytes(&manifest), err))
            || write_failed("starting to save", err);
+}
+
+bool save_check_room(const struct save *save, uint64_t mib, struct error *err)
+{
+    struct statvfs disk;
+    if (fstatvfs(save->folder, &disk) < 0)
+        return error_errno(err, "measuring the free disk space");
+    if (disk.f_bavail * disk.f_frsize / MIB >= mib + save->min_free_mib)
+        return true;
+    AUTO_FREE char *what =
+        memory_format("saving %" PRIu64 " MiB, and keeping %u MiB free", mib, save->min_free_mib);
+    errno = ENOSPC;
+    return write_failed(what, err);
 }
 
 bool save_copy_disk(const struct save *save, int disk_file, struct error *err)

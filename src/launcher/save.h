@@ -18,6 +18,7 @@ struct save {
     int memory; /* a folder */
     int disk;
     bool draft;
+    uint32_t min_free_mib; /* what writing a draft must leave of the host's disk */
 };
 
 #define SAVE_NONE {.folder = -1, .memory = -1, .disk = -1}
@@ -29,6 +30,8 @@ MUST_USE bool save_prepare(struct error *err);
 /* `request` is a KEEPER_SAVE, and `sandbox` the LAUNCH_START of the machine that it is for. */
 MUST_USE bool save_begin(const struct launch_request *request, const struct launch_request *sandbox,
                          struct save *save, struct error *err);
+/* Whether `mib` more can be written to the draft. */
+MUST_USE bool save_check_room(const struct save *save, uint64_t mib, struct error *err);
 /* Nothing may be writing to `disk_file`. */
 MUST_USE bool save_copy_disk(const struct save *save, int disk_file, struct error *err);
 /* What it takes of the host's disk. */

@@ -12,7 +12,7 @@
 
 struct workshop {
     const char *const *argv;
-    const struct ids *ids; /* No other process may be using them. */
+    const struct ids *ids; /* No process that is running may have them. */
     int input;             /* its standard input, or -1 */
     const char *folder;    /* These two are lent, and may be NULL. The file is writable. */
     const char *file;

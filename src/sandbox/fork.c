@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "sandbox/features.h"
+#include "sandbox/kinds.h"
 #include "sandbox/life.h"
 #include "sandbox/pause.h"
 #include "sandbox/volume.h"
@@ -88,7 +89,8 @@ bool sandbox_fork(struct sandbox *source, const struct caller *caller, const str
     if (!options_check_labels(options->labels, err)
         || (options->lease_ms && !options_check_lease(options->lease_ms, err)))
         return false;
-    if (!volumes_check_shareable(source->record.volumes, err))
+    if (!kinds_check_allowed(source->all, source->record.isolation, err)
+        || !volumes_check_shareable(source->record.volumes, err))
         return saves_explain(source, "forked", err);
 
     struct brood brood = {copies, .heritage = json_object()};

@@ -41,15 +41,23 @@ static bool recall(struct sandboxes *all, enum isolation_kind kind, struct kind_
     return status->offered || status->refusal.code == ERROR_ISOLATION_UNAVAILABLE;
 }
 
+bool kinds_check_allowed(const struct sandboxes *all, enum isolation_kind kind, struct error *err)
+{
+    if (!all->policy.is_required || all->policy.required == kind)
+        return true;
+    error_fill(err, ERROR_ISOLATION_UNAVAILABLE, "This server requires %s isolation",
+               isolation_kind_name(all->policy.required));
+    return error_hint(
+        err, "This sandbox is a %s. It is kept, and a server with no --require-isolation can use it.",
+        isolation_kind_name(kind));
+}
+
 /* A refusal may have had a passing cause, such as a mirror that was down. */
 static bool find_status(struct sandboxes *all, enum isolation_kind kind, bool retry,
                         struct kind_status *status, const struct patience *patience, struct error *err)
 {
-    const struct isolation_policy *policy = &all->policy;
-    if (policy->is_required && policy->required != kind) {
-        *status = (struct kind_status){0};
-        error_fill(&status->refusal, ERROR_ISOLATION_UNAVAILABLE, "This server requires %s isolation",
-                   isolation_kind_name(policy->required));
+    *status = (struct kind_status){0};
+    if (!kinds_check_allowed(all, kind, &status->refusal)) {
         error_fill_hint(&status->refusal, "Leave isolation out, and unset SANDPEN_ISOLATION.");
         return true;
     }

@@ -19,6 +19,8 @@ MUST_USE bool kinds_default(struct sandboxes *all, enum isolation_kind *kind, co
 /* The kind for a new sandbox: the one named, if it is offered, or for NULL the default. */
 MUST_USE bool kinds_choose(struct sandboxes *all, const char *name, enum isolation_kind *kind,
                            const struct patience *patience, struct error *err);
+/* For a sandbox that exists: the operator may since have required another kind. */
+MUST_USE bool kinds_check_allowed(const struct sandboxes *all, enum isolation_kind kind, struct error *err);
 /* Call it for each sandbox that was given the default kind. The first time in a state folder that this is not
  * the strongest, it logs what that means and appends the same to `notice`. */
 void kinds_announce(struct sandboxes *all, enum isolation_kind kind, struct buffer *notice);

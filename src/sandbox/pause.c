@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "sandbox/features.h"
+#include "sandbox/kinds.h"
 #include "sandbox/life.h"
 
 /* How long a wake waits for watches to be set up again. */
@@ -56,8 +57,8 @@ static void mark_paused(struct sandbox *sandbox, uint64_t bytes)
 static bool save_and_end(struct sandbox *sandbox, uint64_t *bytes, struct error *err)
 {
     uint64_t save = sandbox->record.pause.save;
-    struct launch_request request = {KEEPER_SAVE, .save = save,
-                                     .save_flags = SAVE_MEMORY | SAVE_FLUSH | SAVE_AND_END};
+    struct launch_request request =
+        saves_request(sandbox->all, save, SAVE_MEMORY | SAVE_FLUSH | SAVE_AND_END);
     struct launch_reply reply;
     if (keeper_ask(sandbox->keeper, &request, &reply, err)) {
         *bytes = reply.usage.saved_bytes;
@@ -207,6 +208,8 @@ static enum claim claim_wake(struct sandbox *sandbox, const struct caller *payer
     if (sandbox->record.state != SANDBOX_PAUSED)
         return sandbox->record.state == SANDBOX_RUNNING || life_explain(&sandbox->record, err) ? CLAIM_DONE
                                                                                                : CLAIM_FAILED;
+    if (!kinds_check_allowed(sandbox->all, sandbox->record.isolation, err))
+        return CLAIM_FAILED;
     const char *key_id = payer ? payer->key_id.text : sandbox->wanted_by.text;
     if (!metering_reserve(sandbox, key_id, sandbox->record.lease_ms, err))
         return CLAIM_FAILED;

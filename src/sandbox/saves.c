@@ -22,6 +22,13 @@ static bool list(struct sandboxes *all, struct buffer *ids, struct error *err)
     return channel >= 0 && err->code == ERROR_INVALID_REQUEST;
 }
 
+struct launch_request saves_request(const struct sandboxes *all, uint64_t id, uint8_t flags)
+{
+    return (struct launch_request){KEEPER_SAVE, .save = id, .save_flags = flags,
+                                   .min_free_mib =
+                                       (uint32_t)MIN(all->capacity.min_free_disk_mib, UINT32_MAX)};
+}
+
 bool saves_has(struct sandboxes *all, uint64_t id, bool *found, struct error *err)
 {
     AUTO_BUFFER ids = {0};
@@ -135,7 +142,7 @@ static bool ask_keeper(struct sandbox *sandbox, uint8_t flags, struct origin *or
 {
     LOCKED(&sandbox->saving);
     AUTO(keeper) keeper = life_hold_keeper(sandbox, err);
-    struct launch_request request = {KEEPER_SAVE, .save = origin->save, .save_flags = flags};
+    struct launch_request request = saves_request(sandbox->all, origin->save, flags);
     struct launch_reply reply;
     bool saved = keeper && ((flags & SAVE_MEMORY) || machine_still_disk(sandbox, err))
                  && keeper_ask(keeper, &request, &reply, err);

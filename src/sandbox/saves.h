@@ -31,3 +31,5 @@ MUST_USE bool saves_has(struct sandboxes *all, uint64_t id, bool *found, struct 
 void saves_remove(struct sandboxes *all, uint64_t id, bool wait);
 /* Removes the saves that no record needs. Only while none is being made. */
 MUST_USE bool saves_sweep(struct sandboxes *all, struct error *err);
+/* The KEEPER_SAVE that makes the save `id`. */
+struct launch_request saves_request(const struct sandboxes *all, uint64_t id, uint8_t flags);

@@ -3,6 +3,7 @@
 #include "launcher/container/checkpoint.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/mount.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
@@ -27,6 +28,7 @@
 #define SEIZE_SECONDS 60
 #define CRIU_PROCESSES 16
 #define CRIU_MEMORY_MIB 64
+#define MAX_MEMORY_COPIES 32
 /* Each of CRIU's images begins with two magic numbers. */
 #define IMAGE_HEADER_SIZE 8
 
@@ -92,6 +94,18 @@ static bool follow_dump(void *dump, const char *step, pid_t first_process, struc
     return !text_equal(step, "post-dump") || save_disk(dump, err);
 }
 
+/* Memory that processes share since a fork counts once in their cgroup, but CRIU writes it once for each. */
+static bool check_size(const struct dump *dump, struct error *err)
+{
+    uint64_t mib = survey_memory_bytes() / MIB;
+    if (mib > (uint64_t)dump->machine->request.memory_mib * MAX_MEMORY_COPIES)
+        return error_set(err, ERROR_CANNOT_SAVE,
+                         "its processes share memory that would be saved once for each: %" PRIu64
+                         " MiB, which is more than %d times its memory_mib",
+                         mib, MAX_MEMORY_COPIES);
+    return save_check_room(dump->save, mib, err);
+}
+
 static bool dump_processes(struct dump *dump, struct error *err)
 {
     struct criu_task task = {CRIU_DUMP,
@@ -110,7 +124,8 @@ static bool dump_processes(struct dump *dump, struct error *err)
     protobuf_put_number(&task.options, CRIU_GHOST_LIMIT, UINT32_MAX);
     protobuf_put_number(&task.options, CRIU_TCP_SKIP_IN_FLIGHT, true);
     put_devices(&task);
-    bool dumped = survey_check(err) && handles_save(dump->machine, dump->save, &task, err)
+    bool dumped = survey_check(err) && check_size(dump, err)
+                  && handles_save(dump->machine, dump->save, &task, err)
                   && put_volumes(&task, dump->machine, err) && criu_run(&task, err);
     buffer_free(&task.options);
     if (!dumped)
@@ -126,7 +141,7 @@ bool checkpoint_save(const struct machine *machine, const struct save *save, boo
         return false;
     /* A file that was deleted while open takes room on the copy for good, and CRIU makes it anew. */
     AUTO_FREE char *ghost = find_image(save, "ghost-file-");
-    return (with_memory && !ghost) || disk_free_orphans(save->disk, err);
+    return (with_memory && !ghost) || disk_free_orphans(save->disk, &machine->ids, err);
 }
 
 /* ---- Restoring */

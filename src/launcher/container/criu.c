@@ -89,7 +89,7 @@ static void execute(const struct criu_task *task, int socket, int preload, struc
     };
     uint64_t fetched;
     if (image_find(IMAGE_CRIU, &fetched, err)) {
-        char *root = image_root_path(fetched);
+        char *root = image_stock_root_path(fetched);
         const char *argv[] = {memory_format("%s/ld.so", root),
                               "--library-path",
                               memory_format("%s/lib", root),

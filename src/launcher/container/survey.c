@@ -9,6 +9,7 @@
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -43,6 +44,26 @@ bool survey_check(struct error *err)
                          buffer_text(&name));
     }
     return true;
+}
+
+uint64_t survey_memory_bytes(void)
+{
+    static const char *const keys[] = {"RssAnon:", "VmSwap:"};
+    uint64_t total = 0;
+    AUTO_DIR processes = opendir("/proc");
+    char program[MAX_TARGET];
+    for (int pid; (pid = next_link(processes, "/exe", program)) >= 0;) {
+        struct error ignored;
+        AUTO_BUFFER status = {0};
+        AUTO_FREE char *path = memory_format("/proc/%d/status", pid);
+        /* It lists the process's groups, of which there can be 65,536. */
+        if (pid == getpid() || !io_read_file(AT_FDCWD, path, MIB, &status, &ignored))
+            continue;
+        uint64_t kib;
+        for (size_t i = 0; i < COUNT(keys); i++)
+            total += text_find_number(buffer_text(&status), keys[i], &kib) ? kib * KIB : 0;
+    }
+    return total;
 }
 
 static int socket_option(int socket, int level, int name)

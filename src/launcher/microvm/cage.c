@@ -86,7 +86,7 @@ static bool lend(const char *path, const char *name, struct error *err)
 static bool enter_root(int root, const struct qemu_plan *plan, struct error *err)
 {
     AUTO_FREE char *preload = io_sibling_program(QEMU_PRELOAD, err);
-    AUTO_FREE char *folder = image_root_path(plan->kernel);
+    AUTO_FREE char *folder = image_stock_root_path(plan->kernel);
     AUTO_FREE char *kernel = memory_format("%s/vmlinuz", folder);
     if (!preload)
         return false;
@@ -118,10 +118,11 @@ static bool give_up_root(uint32_t user, struct error *err)
         struct stat disk;
         if (fstat(fd, &disk) < 0)
             return error_errno(err, "measuring a disk");
-        largest = MAX(largest, (rlim_t)disk.st_size);
+        if ((fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+            largest = MAX(largest, (rlim_t)disk.st_size);
     }
-    /* No disk's file can outgrow the largest. At exactly 1, no core dump is piped to the host's crash
-     * reporter. */
+    /* No file can outgrow the largest that is writable. At exactly 1, no core dump is piped to the host's
+     * crash reporter. */
     const struct rlimit file_size = {largest, largest};
     if (setrlimit(RLIMIT_FSIZE, &file_size) < 0
         || (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) < 0 && errno != EPERM)

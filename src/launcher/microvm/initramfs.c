@@ -44,7 +44,7 @@ static bool put_file(struct buffer *out, const char *name, const char *path, str
 bool initramfs_put(struct buffer *out, uint64_t kernel, struct error *err)
 {
     AUTO_FREE char *program = memory_format("/proc/self/fd/%d", isolation_guest_program());
-    AUTO_FREE char *root = image_root_path(kernel);
+    AUTO_FREE char *root = image_stock_root_path(kernel);
     AUTO_FREE char *folder = memory_format("%s/" BOOT_MODULES, root);
     AUTO_DIR modules = opendir(folder);
     if (!modules)
