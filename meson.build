@@ -82,7 +82,7 @@ foreach name, source : {'sandpen-memory': 'microvm/preload.c', 'sandpen-criu': '
     install_dir: programs_dir,
   )
 endforeach
-executable('sandpen', dependencies: cli, install: true, install_dir: programs_dir)
+executable('sandpen', 'src/cli/main.c', dependencies: cli, install: true, install_dir: programs_dir)
 executable(
   'sandpen-launcher',
   'src/launcher/main.c',

@@ -1,4 +1,4 @@
-# All of the `sandpen` program, main included.
+# All of the `sandpen` program but its main.
 cli_needs = [server, dependency('libcurl'), dependency('yaml-0.1')]
 cli_sources = files(
   'bridge.c',
@@ -33,7 +33,6 @@ cli_sources = files(
   'input.c',
   'interrupt.c',
   'isolation.c',
-  'main.c',
   'output.c',
   'program.c',
   'progress.c',

@@ -44,7 +44,7 @@ static const struct {
 
 /* Each is lowered to the launcher's own hard limit, if that is less. */
 static const struct {
-    int resource;
+    __rlimit_resource_t resource;
     struct rlimit limit;
 } limits[] = {
     {RLIMIT_AS, {RLIM_INFINITY, RLIM_INFINITY}},
