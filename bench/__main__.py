@@ -6,7 +6,20 @@ import signal
 import sys
 from pathlib import Path
 
-from . import audit, cells, egress, latency, limits, memory, microvm, pause, previews, report, trust
+from . import (
+    audit,
+    cells,
+    egress,
+    latency,
+    limits,
+    memory,
+    microvm,
+    pause,
+    previews,
+    report,
+    storage,
+    trust,
+)
 from .server import running_server
 from .shared import BenchError, Figure, Settings
 
@@ -18,6 +31,7 @@ BENCHMARKS = {
     "cells": cells.measure,
     "microvm": microvm.measure,
     "pause": pause.measure,
+    "storage": storage.measure,
     "previews": previews.measure,
     "egress": egress.measure,
     "audit": audit.measure,

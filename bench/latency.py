@@ -21,18 +21,20 @@ Case = tuple[str, str]
 Key = TypeVar("Key")
 
 
-def interleave(cases: Mapping[Key, Callable[[], object]], rounds: int) -> dict[Key, list[float]]:
+def interleave(
+    cases: Mapping[Key, Callable[[], object]], rounds: int, warm_up: int = WARM_UP_ROUNDS
+) -> dict[Key, list[float]]:
     """Times each case once a round, shuffled, so that drift and leftover work hit all alike."""
     milliseconds: dict[Key, list[float]] = {case: [] for case in cases}
     order = list(cases)
     shuffler = random.Random(0)
-    for _ in range(WARM_UP_ROUNDS + rounds):
+    for _ in range(warm_up + rounds):
         shuffler.shuffle(order)
         for case in order:
             start = time.perf_counter()
             cases[case]()
             milliseconds[case].append((time.perf_counter() - start) * 1000)
-    return {case: samples[WARM_UP_ROUNDS:] for case, samples in milliseconds.items()}
+    return {case: samples[warm_up:] for case, samples in milliseconds.items()}
 
 
 def _ratio(benchmark: str, figures: list[Figure]) -> Figure:

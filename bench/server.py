@@ -32,7 +32,8 @@ class Server:
         headers = self._headers | ({"Authorization": f"Bearer {key}"} if key else {})
         self._connection.request(method, path, content, headers)
         response = self._connection.getresponse()
-        answer = json.loads(response.read())
+        # Of a stream of events, the last.
+        answer = json.loads(response.read().splitlines()[-1])
         if response.status >= 400:
             raise BenchError(f"{method} {path}: {answer['error']}")
         return answer

@@ -30,7 +30,7 @@ def _build(server: Server, force: bool) -> None:
 
 def _copy(server: Server) -> None:
     """Like a forced build, it also removes its last copy."""
-    script = 'rm -rf copy && cp -a images/minimal/rootfs copy && sync --file-system copy'
+    script = "rm -rf copy && cp -a images/minimal/rootfs copy && sync --file-system copy"
     subprocess.run(["sh", "-c", script], cwd=server.home, check=True)
 
 

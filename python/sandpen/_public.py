@@ -116,7 +116,7 @@ __all__ = [
     "Transfer",
     "UnreachableError",
     "Usage",
-    "Volume",
     "UsageReport",
     "UsageRow",
+    "Volume",
 ]

@@ -10,8 +10,8 @@ from sandpen._api import (
     previews,
     sandboxes,
     server,
-    volumes,
     trust,
+    volumes,
 )
 from sandpen._async_transport import AsyncTransport
 from sandpen._binding import AsyncHandle, Handle, awaitable, awaitable_into, blocking, blocking_into

@@ -6,25 +6,31 @@ import signal
 import socket
 import struct
 import subprocess
+import tarfile
+import tempfile
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import pytest
 
 from support import host
+from support.archives import entry, link, tar
 from support.server import wait_until
 
 START, ADOPT, LIST, FIND_IMAGE, BUILD_IMAGE, USAGE, LEASE, STOP = 1, 2, 3, 4, 5, 64, 65, 66
 DONE, ERROR, ID, LINE, DOOR, FIGURES, ENDED = range(1, 8)
+MAKE_VOLUME, REMOVE_VOLUME, _, UNPACK_IMAGE, REMOVE_IMAGE = range(32, 37)
 MINIMAL = 1
 ENDING_LEASE = 1
 LEASE_GRACE_SECONDS = 5
 
 
-def request(kind, subject=0, image=0, memory_mib=64, seconds=60):
+def request(kind, subject=0, image=0, memory_mib=64, seconds=60, isolation=0):
     expires_at = int((time.time() + seconds) * 1000)
-    return struct.pack(">BBQQBIIIIq", 1, kind, subject, image, 0, 1, memory_mib, 64, 64, expires_at)
+    return struct.pack(
+        ">BBQQBIIIIq", 1, kind, subject, image, isolation, 1, memory_mib, 64, 64, expires_at
+    )
 
 
 class Reply:
@@ -240,3 +246,69 @@ def test_an_image_cannot_redirect_the_sandboxs_mounts(with_builder, tmp_path):
     assert Reply(launcher.ask(request(BUILD_IMAGE, MINIMAL))).kind == ID
     assert b"the image's /proc is not a folder" in Reply(launcher.start()).bytes
     assert set(host.traces(launcher.home.path, launcher.sandbox)) <= {"loop devices"}
+
+
+def with_storage(message, *volumes, min_free_mib=0):
+    """`volumes` are pairs of an id and whether it is writable."""
+    listed = b"".join(struct.pack(">Q?", *volume) for volume in volumes)
+    return message + bytes(18) + struct.pack(">IB", min_free_mib, len(volumes)) + listed
+
+
+def ask_with(launcher, message, attachment):
+    channel = launcher.ask(message)
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(attachment)
+        file.seek(0)
+        with suppress(BrokenPipeError):
+            socket.send_fds(channel, [b"a"], [file.fileno()])
+    try:
+        return Reply(channel)
+    except ConnectionResetError:
+        return Reply(channel)
+
+
+def test_an_archive_straight_from_a_hostile_sandbox_stays_in_its_folder(launcher, tmp_path):
+    def unpack(*entries, **options):
+        message = with_storage(request(UNPACK_IMAGE, launcher.id), **options)
+        return ask_with(launcher, message, tar(*entries))
+
+    (tmp_path / "secret").write_text("secret")
+    far = "../" * 20 + str(tmp_path)[1:]
+    folder = launcher.home.path / "user-images" / f"{launcher.id:016x}"
+    refused = [
+        unpack(entry(f"{far}/climbed", b"x")),
+        unpack(link("door", tmp_path), entry("door/followed", b"x")),
+        unpack(link("stolen", tmp_path / "secret", tarfile.LNKTYPE)),
+        unpack(entry("disk", type=tarfile.BLKTYPE, devmajor=7)),
+        unpack(entry("/".join(["d" * 200] * 19))),
+        unpack(entry("big", bytes(65 << 20))),
+        unpack(entry("small"), min_free_mib=2**32 - 1),
+    ]
+    assert [reply.kind for reply in refused] == [ERROR] * len(refused)
+    assert [(path.name, path.stat().st_nlink) for path in tmp_path.iterdir()] == [("secret", 1)]
+    assert not folder.exists()
+
+    # The control: the same request takes an honest archive, with its owners and modes.
+    assert unpack(entry("su", uid=7, mode=0o4755)).kind == DONE
+    status = (folder / "rootfs/su").stat()
+    assert (status.st_uid, status.st_mode, folder.stat().st_mode) == (7, 0o104755, 0o40700)
+
+
+def test_it_guards_volumes_and_stock_images_whatever_the_server_says(launcher):
+    image = Reply(launcher.ask(request(FIND_IMAGE, MINIMAL))).id
+    assert Reply(launcher.ask(request(REMOVE_IMAGE, image))).kind == DONE
+
+    def start(sandbox, volume):
+        paths = b"\1" + struct.pack(">I", 5) + b"/data\0\1"
+        return ask_with(
+            launcher, with_storage(request(START, sandbox, image), (volume, True)), paths
+        )
+
+    for volume, isolation in ((1, 0), (2, 1)):
+        made = launcher.ask(request(MAKE_VOLUME, volume, isolation=isolation))
+        assert Reply(made).kind == DONE
+    assert b"No such file" in start(launcher.id ^ 1, 2).bytes
+    assert start(launcher.id, 1).kind == DOOR
+    removal = launcher.ask(request(REMOVE_VOLUME, 1))
+    assert b"is in use" in start(launcher.id ^ 2, 1).bytes
+    assert b"is in use" in Reply(removal).bytes

@@ -87,7 +87,7 @@ def test_a_pull_obeys_the_network_rules(client, registry):
 def test_a_login_is_used_and_kept_nowhere(server, client, new_sandbox, registry):
     reference = f"{PRIVATE_REGISTRY}/team/tool:1"
     for login in ({}, {"username": "member", "password": "wrong"}):
-        with pytest.raises(ImageError, match="authentication required|unauthorized"):
+        with pytest.raises(ImageError, match=r"authentication required|unauthorized"):
             client.images.pull(reference, **login)
     image = client.images.pull(reference, name="private", username="member", password=PASSWORD)
     assert (image.name, image.source) == ("private", reference)
@@ -121,7 +121,9 @@ def test_what_is_no_reference_is_refused(client, reference):
 
 
 def test_a_recipe_pulls_a_base_that_is_not_here(client, registry):
-    with pytest.raises(ImageError, match="The pull failed.*(authentication required|unauthorized)"):
+    with pytest.raises(
+        ImageError, match=r"The pull failed.*(authentication required|unauthorized)"
+    ):
         client.images.build("never", base=f"{PRIVATE_REGISTRY}/team/tool:other", env={})
 
 
@@ -174,7 +176,7 @@ def test_apt_pip_and_npm_packages_are_baked_in(start_server, repositories, isola
         env = {"PIP_TRUSTED_HOST": "api.example.org"}
         client.images.build("crew", base="local", env=env, apt="greet", pip="greet", npm="greet")
         with pytest.raises(
-            ImageError, match="pip failed.*No matching distribution found for absent"
+            ImageError, match=r"pip failed.*No matching distribution found for absent"
         ):
             client.images.build("never", base="crew", pip=["absent"])
         sandbox = client.sandboxes.create(image="crew", network={"internet": False})

@@ -36,7 +36,7 @@ def tar(*entries):
 
 @functools.cache
 def programs(**sources):
-    """Entries for /bin/NAME, each a copy of one of the host's, with the libraries that they need."""
+    """Entries for /bin/NAME, each a copy of a program of the host, with its libraries."""
     files = {f"/bin/{name}": f"/bin/{source}" for name, source in sources.items()}
     needs = subprocess.check_output(["ldd", *files.values()], text=True)
     files |= {path: path for path in re.findall(r"(/\S+) \(0x", needs)}
