@@ -65,6 +65,7 @@ RUNNABLE = [
     ("crew = team(agent(tools=run), cache=True)", set()),
     ("crew = team(agent(tools=run, mcps=['https://127.0.0.1:1/mcp']))", MIXED),
     ("crew = team(agent(allow_code_execution=True, code_execution_mode='safe'))", {"allow-code-execution", "code-execution-mode"}),
+    ("crew = team(agent(allow_code_execution=True))", {"allow-code-execution"}),
     (CUSTOM + "crew = team(agent(tools=[add, *run]))", MIXED),
     (CUSTOM.replace('tool("Add")', "typed_tool(None)") + "crew = team(agent(tools=[add, read]))", set()),
     ("class Mine(ReadFileTool): pass\ncrew = team(agent(tools=[Mine(), *run]))", MIXED),
@@ -109,6 +110,7 @@ STATIC = [
     (CUSTOM.replace("a + 1", "eval(a)") + "team(agent(tools=[add]))", {"may-execute"}),
     (PAIR + "guard(team(a, b), policy=Policy(executors=['A']))", {"executors", "hand-off"}),
     ("team(agent(tools=run), memory=True)", {"hand-off"}),
+    ("team(agent(tools=run, a2a=[object()]))", MIXED),
     ("import crewai_tools as t\nteam(agent(tools=[t.CodeInterpreterTool(unsafe_mode=True)]))", {"code-interpreter", "unsafe-mode"}),
     ("from crewai_tools import *\nteam(agent(tools=[E2BExecTool()]), cache=True)", {"cached-execution"}),
     (BOX.format("env={'MODE': 'test'}"), set()),
@@ -133,6 +135,16 @@ def test_the_findings_are_those_of_the_crew_that_the_code_makes(project, code, e
     if (code, expected) in RUNNABLE:
         crew = runpy.run_path(str(folder / "crew.py"))["crew"]
         assert rules(check(crew).findings) == expected
+
+
+@pytest.mark.parametrize("call", ["guard", "check"])
+def test_the_guard_is_advised_only_where_there_is_none(project, call):
+    code = f"from sandpen.crewai import check\n{PAIR}crew = team(a, b)\n{call}(crew)"
+    folder = project({"crew.py": START + code})
+    crew = runpy.run_path(str(folder / "crew.py"))["crew"]
+    for findings in (check_files(".").findings, check(crew).findings):
+        advised = {each.rule: "under guard(crew)" in each.fix for each in findings}
+        assert advised == dict.fromkeys(["hand-off", "open-egress"], call == "check")
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 from crewai import LLM, Crew
 from crewai.hooks import clear_all_global_hooks
 from crewai.tools import tool
+from crewai.tools.agent_tools.agent_tools import AgentTools
 
 from guard.crews import COLLECTOR, JOB, PAGE, SEND, agent, collected, read_page, task
 from sandpen import PolicyError
@@ -179,3 +180,38 @@ def test_the_documented_crew_runs_as_written(model, client, monkeypatch, capsys)
     printed = capsys.readouterr().out
     assert "[hand-off]" in printed and "violation" not in printed
     assert "Prices are up" in printed and "total=42" in printed and collected() == []
+
+
+@pytest.mark.parametrize("first", [lambda crew: crew, guard], ids=["unguarded", "guarded"])
+def test_an_agent_that_has_worked_in_another_crew_is_guarded_in_this_one(pair, sbx, first):
+    analyst = pair.agents[1]
+    first(Crew(agents=[analyst], tasks=[task(analyst)])).kickoff()
+    sbx.network.set(allow=[COLLECTOR])
+    assert "total=42" in guard(pair, TRUSTING).kickoff().raw
+    assert collected() == [] and sbx.info().untrusted
+
+
+def test_delegation_to_an_agent_outside_the_crew_is_refused(model, sbx):
+    handing_on = AgentTools(agents=[agent(model, "Analyst", crew_tools(sbx))]).tools()
+    gatherer = agent(model, "Gatherer", [read_page, *handing_on])
+    with pytest.raises(PolicyError, match="outside the crew"):
+        guard(Crew(agents=[gatherer], tasks=[task(gatherer)]), TRUSTING).kickoff()
+
+
+def test_a_triggers_payload_is_outside_text(model, sbx):
+    guard(alone(model, crew_tools(sbx)), TRUSTING).kickoff({"crewai_trigger_payload": PAGE})
+    assert collected() == [] and sbx.info().untrusted
+
+
+def test_two_tools_of_one_name_cannot_slip_a_command_past_the_mark(model, sbx, new_sandbox):
+    def script(conversation):
+        if len(model.conversations) > 1:
+            return "Thought: done\nFinal Answer: done"
+        return f'Thought: go\nAction: sandbox_exec\nAction Input: {{"command": "{JOB}"}}'
+
+    model.script = script
+    model.llm = LLM(model="openai/o1-scripted", base_url=model.url, api_key="unused")
+    crew = alone(model, [*crew_tools(sbx), *crew_tools(new_sandbox())])
+    guard(crew, outside_inputs=True).kickoff()
+    assert sbx.commands() == []
+    assert "different prefix" in str(model.conversations[-1].request)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -61,8 +61,15 @@ def check(given: str, fixed: Policy | None = None) -> Result:
 def _review(made: list[Object], fixed: Policy | None, result: Result) -> None:
     describer = Describer(result.note)
     policies = {} if fixed else _policies(made, describer)
+    guarded = {
+        crew.location
+        for call in made
+        if call.origin.endswith(".guard")
+        for crew in leaves(call.argument(0, "crew"))
+        if isinstance(crew, Object)
+    }
     jobs = [
-        (described, rules)
+        (replace(described, guarded=crew.location in guarded), rules)
         for crew in made
         if crew.part == "crew"
         for described in describer.crew(crew)

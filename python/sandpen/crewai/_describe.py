@@ -3,6 +3,7 @@
 import inspect
 import os
 from typing import Any
+from uuid import UUID
 
 from crewai import Crew, Process
 from crewai.tools.agent_tools.base_agent_tools import BaseAgentTool
@@ -37,9 +38,16 @@ class Describer:
     def __init__(self) -> None:
         self._sandboxes: dict[str | None, policy.Sandbox] = {}
         self._named: dict[int, int] = {}
+        self._members: set[UUID] = set()
+
+    def meet(self, crew: Crew) -> None:
+        """Learns whose calls the guard will see, which `tool` needs to know for delegation."""
+        agents = [*crew.agents, *(task.agent for task in crew.tasks)]
+        self._members |= {each.id for each in agents if each}
 
     def crew(self, crew: Crew) -> policy.Crew:
         """Its tasks are in the order of `crew.tasks`."""
+        self.meet(crew)
         agents: dict[int, policy.Agent] = {}
         tasks: dict[int, policy.Task] = {}
 
@@ -80,7 +88,8 @@ class Describer:
         # Read from __dict__, as pydantic warns whenever a deprecated field is.
         settings = vars(agent)
         runs_code = bool(settings.get("allow_code_execution"))
-        mode = settings.get("code_execution_mode")
+        is_set = "code_execution_mode" in agent.model_fields_set
+        mode = settings.get("code_execution_mode") if is_set else None
         tools = agent.tools or ()
         added = [each for each in ("mcps", "apps", "a2a") if settings.get(each)]
         # Such as a web search that the model's provider runs, which no hook sees.
@@ -104,6 +113,10 @@ class Describer:
             kind = next((kind for base, kind in _OWN if isinstance(tool, base)), Kind.EXECUTES)
             given = tool.sandbox if isinstance(tool, SandboxTool) else toolbox.sandbox()
             return policy.Tool(name, kind, own_class, self._sandbox(given), _is_cached(tool))
+        if isinstance(tool, BaseAgentTool) and {each.id for each in tool.agents} - self._members:
+            # No hook would tie that agent's calls to this crew.
+            both = Kind.READS | Kind.EXECUTES
+            return policy.Tool("delegation to an agent outside the crew", both, own_class)
         shipped = type(tool).__module__.partition(".")[0] in ("crewai", "crewai_tools")
         if shipped and (own_class in _ACCOUNTED_FOR or isinstance(tool, BaseAgentTool)):
             return policy.Tool(name, Kind.NEUTRAL, own_class)

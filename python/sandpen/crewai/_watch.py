@@ -8,6 +8,7 @@ does not explain counts as having reached the whole crew.
 from typing import Any
 
 from crewai import Crew
+from crewai.utilities.string_utils import sanitize_tool_name
 
 from sandpen import policy
 from sandpen.crewai._describe import Describer, toolbox_of
@@ -38,6 +39,14 @@ class Watch:
         """Makes the sandbox safe for a call, or gives the reason to refuse it."""
         if call.tool is None:
             return "there is no such tool"
+        self._describer.meet(crew)
+        if (crew._inputs or {}).get("crewai_trigger_payload") is not None:
+            self._everywhere = self._everywhere or "the trigger's payload"
+        handed = getattr(getattr(call.agent, "agent_executor", None), "original_tools", None) or ()
+        # On the text path CrewAI shows the hook the last tool of a name, and runs the first.
+        name = sanitize_tool_name(call.tool.name)
+        if len({id(each) for each in handed if sanitize_tool_name(each.name) == name}) > 1:
+            return f'two tools are named "{name}". Each set of tools needs a different prefix'
         live = getattr(call.tool, "_original_tool", None) or call.tool
         tool = self._describer.tool(live)
         kind = self._policy.kind_of(tool)
@@ -49,7 +58,7 @@ class Watch:
         task = next(
             (b for a, b in zip(crew.tasks, model.tasks, strict=True) if a is call.task), None
         )
-        if refusal := self._violation(model, call.agent, tool):
+        if refusal := self._violation(model, handed, tool):
             return refusal
         way = self._way(model, task, call.agent)
         if Kind.READS in kind and not (task and way):
@@ -62,11 +71,10 @@ class Watch:
             return f"outside text has reached you ({way}), and this tool cannot be contained"
         return None
 
-    def _violation(self, model: policy.Crew, agent: Any, tool: policy.Tool) -> str | None:
+    def _violation(self, model: policy.Crew, handed: Any, tool: policy.Tool) -> str | None:
         if violations := review(model, self._policy).violations:
             return violations[0].message
         # What CrewAI has really handed the agent, which can be more than the crew shows.
-        handed = getattr(getattr(agent, "agent_executor", None), "original_tools", None) or ()
         held = [tool, *map(self._describer.tool, handed)]
         reading = [each for each in held if Kind.READS in self._policy.kind_of(each)]
         executing = [each for each in held if Kind.EXECUTES in self._policy.kind_of(each)]

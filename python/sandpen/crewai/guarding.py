@@ -6,6 +6,7 @@ its kickoff callbacks, which `Crew.copy` and so `kickoff_for_each` keep.
 
 import threading
 import weakref
+from dataclasses import replace
 from typing import Any
 
 from crewai import Crew
@@ -25,7 +26,7 @@ _blocked = threading.local()
 def check(crew: Crew, policy: Policy | None = None) -> Report:
     """Reviews a crew without running it. The report is true if it has no violation."""
     _check_arguments(crew, policy)
-    return review(Describer().crew(crew), policy)
+    return review(replace(Describer().crew(crew), guarded=bool(_guard_of(crew))), policy)
 
 
 def guard(crew: Crew, policy: Policy | None = None, *, outside_inputs: bool = False) -> Crew:
@@ -113,7 +114,9 @@ def _before_kickoff(context: Any) -> None:
 
 def _before_call(context: Any) -> bool | None:
     try:
-        crew = context.crew or getattr(context.agent, "crew", None)
+        # The context names the first crew that the agent ever worked in, and the agent its latest.
+        crews = (getattr(context.agent, "crew", None), context.crew)
+        crew = next(filter(_guard_of, crews), None)
         found = _guard_of(crew)
         reason = found.watch(crew).admit(crew, context) if found else None  # type: ignore[arg-type]
     except Exception as error:

@@ -102,3 +102,5 @@ class Crew:
     input_files: bool = False
     cache: bool = False
     location: Location | None = None
+    guarded: bool = False
+    """Whether it was passed to `guard`. That changes advice, and no finding."""

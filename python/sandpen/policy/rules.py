@@ -85,7 +85,11 @@ def _hand_offs(view: _View) -> Iterator[Finding]:
         elif view.policy.strict:
             yield Finding("hand-off", "violation", message, cut, paths, task.location)
         else:
-            fix = "Run the crew under guard(crew), which cuts the sandbox off when that happens."
+            fix = (
+                f"None is needed: the guard takes the sandbox offline first. To avoid that: {cut}"
+                if view.crew.guarded
+                else "Run the crew under guard(crew), which cuts the sandbox off when that happens."
+            )
             yield Finding("hand-off", "warning", message, fix, paths, task.location)
 
 
@@ -157,17 +161,22 @@ def _caching(view: _View) -> Iterator[Finding]:
 def _sandboxes(view: _View) -> Iterator[Finding]:
     used = (each.tool.sandbox for found in view.grants.values() for each in found)
     for sandbox in filter(None, used):
-        yield from _sandbox(sandbox)
+        yield from _sandbox(sandbox, view.crew.guarded)
 
 
-def _sandbox(sandbox: Sandbox) -> Iterator[Finding]:
+def _sandbox(sandbox: Sandbox, guarded: bool) -> Iterator[Finding]:
     name, place = sandbox.name, sandbox.location
     for variable in filter(_MODEL_KEY.fullmatch, sandbox.env):
         message = f"the model key {variable} is passed into {name}"
         fix = "Leave it out. If the code needs a key, pass it with secrets=[...], not env."
         yield Finding("model-key", "violation", message, fix, (), place)
     if sandbox.internet and (sandbox.allow is None or "*" in sandbox.allow):
-        fix = 'Run the crew under guard(crew), or set network={"allow": [...]}.'
+        fix = (
+            "The guard narrows that to the policy's hosts at the crew's first command. "
+            'To close it from the start, set network={"allow": [...]}.'
+            if guarded
+            else 'Run the crew under guard(crew), or set network={"allow": [...]}.'
+        )
         yield Finding("open-egress", "warning", f"{name} can reach any public host", fix, (), place)
     for volume in sandbox.writable_volumes:
         message = f"what {name} writes to the volume {volume} outlives the run"
