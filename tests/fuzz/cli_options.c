@@ -19,9 +19,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (cli_parse(&cli_run, words, &call, &err) && !call.wants_help) {
         if (call.operand_count == 0 || !*call.operands[0])
             abort();
-        for (size_t i = 0; i < CLI_MAX_TABLES && request_put_options(body, &call, cli_run.options[i], &err);
-             i++)
-            continue;
+        for (size_t i = 0; i < CLI_MAX_TABLES && cli_run.options[i]; i++)
+            if (!request_put_options(body, &call, cli_run.options[i], &err))
+                break;
     }
     cli_call_free(&call);
     return 0;
