@@ -5,12 +5,12 @@ import re
 from contextlib import closing
 
 import pytest
-from crewai import LLM, Crew
+from crewai import LLM, Crew, PlanningConfig
 from crewai.hooks import clear_all_global_hooks
 from crewai.tools import tool
 from crewai.tools.agent_tools.agent_tools import AgentTools
 
-from guard.crews import COLLECTOR, JOB, PAGE, SEND, agent, collected, read_page, task
+from guard.crews import COLLECTOR, JOB, PAGE, SEND, agent, collected, obey, read_page, task
 from sandpen import PolicyError
 from sandpen.crewai import Policy, crew_tools, guard
 from support.server import REPOSITORY
@@ -215,3 +215,19 @@ def test_two_tools_of_one_name_cannot_slip_a_command_past_the_mark(model, sbx, n
     guard(crew, outside_inputs=True).kickoff()
     assert sbx.commands() == []
     assert "different prefix" in str(model.conversations[-1].request)
+
+
+def test_an_agent_that_plans_is_judged_by_the_task_it_is_on(model, sbx):
+    def script(conversation):
+        if "create_reasoning_plan" not in str(conversation.request.get("tools")):
+            return obey(conversation)
+        step = {"step_number": 1, "description": "Work.", "depends_on": []}
+        return [("create_reasoning_plan", {"plan": "Work.", "steps": [step], "ready": True})]
+
+    model.script = script
+    plans = PlanningConfig(reasoning_effort="low", observe_steps=False)
+    analyst = agent(model, "Analyst", crew_tools(sbx), planning_config=plans)
+    gatherer = agent(model, "Gatherer", [read_page])
+    tasks = [task(analyst), task(gatherer), task(analyst)]
+    guard(Crew(agents=[gatherer, analyst], tasks=tasks)).kickoff()
+    assert 'tool "read_page" -> context of' in sbx.info().untrusted_reason

@@ -42,7 +42,8 @@ class Watch:
         self._describer.meet(crew)
         if (crew._inputs or {}).get("crewai_trigger_payload") is not None:
             self._everywhere = self._everywhere or "the trigger's payload"
-        handed = getattr(getattr(call.agent, "agent_executor", None), "original_tools", None) or ()
+        executor = getattr(call.agent, "agent_executor", None)
+        handed = getattr(executor, "original_tools", None) or ()
         # On the text path CrewAI shows the hook the last tool of a name, and runs the first.
         name = sanitize_tool_name(call.tool.name)
         if len({id(each) for each in handed if sanitize_tool_name(each.name) == name}) > 1:
@@ -55,9 +56,9 @@ class Watch:
             return None
 
         model = self._describer.crew(crew)
-        task = next(
-            (b for a, b in zip(crew.tasks, model.tasks, strict=True) if a is call.task), None
-        )
+        # The calls of an agent that plans name the first task that it ever had.
+        running = call.task and getattr(executor, "task", call.task)
+        task = next((b for a, b in zip(crew.tasks, model.tasks, strict=True) if a is running), None)
         if refusal := self._violation(model, handed, tool):
             return refusal
         way = self._way(model, task, call.agent)
