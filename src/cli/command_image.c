@@ -286,7 +286,7 @@ const struct cli_command cli_image = {
     .summary = "Build, fetch, list and remove images",
     .operands = "build NAME [RECIPE] | pull REFERENCE | import NAME FILE | ls | rm NAME... | prune",
     .details =
-        "RECIPE is a YAML file with any of base, default_tools, env, apt, files, pip, npm and commands.\n"
+        "RECIPE is a YAML file with any of base, default_tools, env, files, apt, pip, npm and commands.\n"
         "FILE is a tar file, or - for standard input: an OCI archive, the output of `docker save`, or a "
         "root\n"
         "file system. prune removes the unused images whose names newer ones have taken.",

@@ -141,7 +141,7 @@ static bool read_part(struct reading *reading, json_t *recipe, struct error *err
                       == 0;
     }
     return refuse(reading, err, "a recipe has no part named \"%.100s\"", name)
-           || error_hint(err, "The parts are base, default_tools, env, apt, files, pip, npm and commands.");
+           || error_hint(err, "The parts are base, default_tools, env, files, apt, pip, npm and commands.");
 }
 
 static bool read_recipe(struct reading *reading, json_t *recipe, struct error *err)

@@ -195,10 +195,10 @@ static bool cook(struct builder *builder, const void *context, struct error *err
     builder->making->image.env = json_incref(cooking->env);
     builder_announce(builder->making, "Starting from %s", recipe->base ?: "default");
     return builder_start(builder, cooking->base, cooking->env, true, err)
-           && (!recipe->default_tools || add_default_tools(builder, err))
-           && install(builder, "apt", recipe->apt, err) && add_files(builder, cooking, err)
-           && install(builder, "pip", recipe->pip, err) && install(builder, "npm", recipe->npm, err)
-           && run_commands(builder, recipe->commands, err) && builder_export(builder, "/", err);
+           && (!recipe->default_tools || add_default_tools(builder, err)) && add_files(builder, cooking, err)
+           && install(builder, "apt", recipe->apt, err) && install(builder, "pip", recipe->pip, err)
+           && install(builder, "npm", recipe->npm, err) && run_commands(builder, recipe->commands, err)
+           && builder_export(builder, "/", err);
 }
 
 static bool follow_recipe(struct making *making, struct cooking *cooking, struct error *err)

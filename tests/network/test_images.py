@@ -22,10 +22,11 @@ from support.server import wait_until
 PASSWORD = "open sesame"
 LOGINS = "member:$2b$04$mcaA7O1AY9G/x9FKCjwHaexW/XEbShgBAhWFcgmUu17BcqKJ5bm4O\n"
 PRIVATE_REGISTRY = "api.example.org:5443"
-# Leaves pip and npm, and less to copy.
+# Leaves Python and Node, and much less to copy.
 SLIM = (
-    "rm -rf /usr/{include,libexec/gcc,lib/gcc,local/bin/bun} /usr/share/{fonts,matplotlib} "
-    "/usr/lib/python3/dist-packages/{scipy,pandas,sympy,numpy,matplotlib,jedi,babel}"
+    "rm -rf /usr/{include,libexec,lib/gcc,lib/python3,local/bin/bun} /var/lib/dpkg; "
+    "ls -d /usr/share/* /usr/share/nodejs/* | grep -vE 'share/nodejs$|acorn|cjs|undici|minimatch' "
+    "| xargs rm -rf"
 )
 
 
@@ -163,22 +164,21 @@ def repositories(internet, tmp_path_factory):
     return address
 
 
-def test_apt_pip_and_npm_packages_are_baked_in(start_server, repositories, isolation):
+def test_apt_pip_and_npm_packages_are_baked_in(start_server, repositories, isolation, tmp_path):
     if isolation == "microvm":
         pytest.skip("copying the default image takes too long under emulation")
     address = repositories
     mirrors = {"pypi": f"{address}/simple", "npm": f"{address}/npm", "apt": "none"}
-    sources = (
-        f"rm /etc/apt/sources.list.d/*; echo deb [trusted=yes] {address} ./ >/etc/apt/sources.list"
-    )
+    (tmp_path / "sources").write_text(f"Types: deb\nURIs: {address}\nSuites: ./\nTrusted: yes\n")
+    recipe = {
+        "env": {"PIP_TRUSTED_HOST": "api.example.org"},
+        "files": {"/etc/apt/sources.list.d/debian.sources": tmp_path / "sources"},
+        "commands": [SLIM],
+    }
     with start_server(mirrors=mirrors).client() as client:
-        client.images.build("local", commands=[f"{sources}; {SLIM}"])
-        env = {"PIP_TRUSTED_HOST": "api.example.org"}
-        client.images.build("crew", base="local", env=env, apt="greet", pip="greet", npm="greet")
-        with pytest.raises(
-            ImageError, match=r"pip failed.*No matching distribution found for absent"
-        ):
-            client.images.build("never", base="crew", pip=["absent"])
+        with pytest.raises(ImageError, match=r"pip failed.*No matching distribution"):
+            client.images.build("crew", pip=["absent"], **recipe)
+        client.images.build("crew", apt=["greet"], pip=["greet"], npm=["greet"], **recipe)
         sandbox = client.sandboxes.create(image="crew", network={"internet": False})
         ran = sandbox.exec(
             "greet; python3 -c 'import greet'; greet-js; node -e 'require(\"greet\")'; "

@@ -39,7 +39,8 @@ def test_an_image_is_exactly_what_its_commands_left(client, new_sandbox, name):
         assert sandbox.exec(SURVEY).stdout.splitlines() == log
         checks = (
             "cat /opt/link; stat -c %U made; sudo id -u; ls /dev/shm; command -v tac; python3 -c "
-            f"\"import os; print(os.getxattr('/usr/bin/nl', 'security.capability') == {CAPABILITY})\""
+            "\"import os; print(os.getxattr('/usr/bin/nl', 'security.capability') == "
+            f'{CAPABILITY})"'
         )
         assert sandbox.exec(checks).stdout.split() == ["deep", "user", "0", "True"]
     assert any("/opt/old f 2640 1234 4321" in line for line in log)

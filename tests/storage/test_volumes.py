@@ -180,6 +180,7 @@ def test_what_was_synced_survives_a_crash_of_everything_even_for_readers(start_s
 def test_a_paused_writer_keeps_its_volume_and_goes_on_writing(client, new_sandbox, volume):
     sandbox = new_sandbox(volumes=at(volume, "/my data"))
     appender = sandbox.spawn("cat >'/my data/log'")
+    wait_until(lambda: sandbox.files.exists("/my data/log"), "it has the file open")
     appender.write("before ")
     sandbox.pause()
     with pytest.raises(ConflictError, match=sandbox.id):
