@@ -31,6 +31,15 @@ bool folder_make_trusted(const char *path, struct error *err)
     return io_make_folder(AT_FDCWD, path, 0700, err) && folder_check_trusted(path, err);
 }
 
+DIR *folder_list(int parent, const char *path)
+{
+    AUTO_FD fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *names = fd < 0 ? NULL : fdopendir(fd);
+    if (names)
+        (void)TAKE_FD(fd);
+    return names;
+}
+
 const char *folder_next(DIR *folder)
 {
     for (const struct dirent *entry; folder && (entry = readdir(folder));)

@@ -17,6 +17,8 @@ static inline void folder_close(DIR **folder)
 MUST_USE bool folder_check_trusted(const char *path, struct error *err);
 /* Makes a private folder if there is none, and checks it. */
 MUST_USE bool folder_make_trusted(const char *path, struct error *err);
+/* The names in `path`, within the folder `parent`; or NULL. */
+DIR *folder_list(int parent, const char *path);
 /* The next name other than "." and "..". NULL at the end, or if `folder` is NULL. */
 const char *folder_next(DIR *folder);
 /* Follows no link and crosses no mount. A tree that is not there is fine. */

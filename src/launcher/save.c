@@ -42,7 +42,7 @@ bool save_parse_name(const char *name, uint64_t *id)
 void save_sweep(void)
 {
     AUTO_DIR saves = opendir(SAVE_FOLDER);
-    for (const char *name; (name = folder_next(saves));) {
+    for (const char *name; saves && (name = folder_next(saves));) {
         if (!strstr(name, DRAFT) || flock(dirfd(saves), LOCK_EX) < 0)
             continue;
         struct error err;
@@ -111,7 +111,7 @@ static uint64_t size_of_files(int folder)
 {
     uint64_t bytes = 0;
     struct stat status;
-    AUTO_DIR entries = fdopendir(openat(folder, ".", FOLDER_FLAGS));
+    AUTO_DIR entries = folder_list(folder, ".");
     for (const char *name; (name = folder_next(entries));)
         if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
             bytes += (uint64_t)status.st_blocks * S_BLKSIZE;
@@ -130,7 +130,7 @@ static int start_writing(int fd)
 
 static bool for_each_file(int folder, int (*act)(int fd))
 {
-    AUTO_DIR entries = fdopendir(openat(folder, ".", FOLDER_FLAGS));
+    AUTO_DIR entries = folder_list(folder, ".");
     for (const char *name; (name = folder_next(entries));) {
         AUTO_FD file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
         if (file < 0 || act(file) < 0)

@@ -4,6 +4,7 @@
  * no longer names it. So at every moment, one of the two can be found from the record. */
 #include "sandbox/pause.h"
 
+#include "base/io.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "sandbox/features.h"
@@ -68,7 +69,12 @@ static bool save_and_end(struct sandbox *sandbox, uint64_t *bytes, struct error 
     /* The keeper may have been killed between its work and its answer. */
     struct error ignored;
     bool whole;
-    return saves_has(sandbox->all, save, &whole, &ignored) && whole;
+    if (saves_has(sandbox->all, save, &whole, &ignored))
+        return whole;
+    /* And the launcher with it. The record goes on naming the save, and the next server looks for that. */
+    if (io_wait(keeper_socket(sandbox->keeper), POLLRDHUP, 0))
+        mark_paused(sandbox, 0);
+    return false;
 }
 
 static bool keep_frozen(struct sandbox *sandbox, struct error *err)
@@ -88,7 +94,8 @@ static bool finish(struct sandbox *sandbox, struct error *err)
         return true;
     }
     LOCKED(&sandbox->lock);
-    call_off(sandbox);
+    if (sandbox->record.state == SANDBOX_PAUSING)
+        call_off(sandbox);
     return false;
 }
 
@@ -298,8 +305,8 @@ static bool is_saved(struct sandbox *sandbox)
 {
     struct error err;
     bool found = sandbox->record.pause.save != 0;
-    /* In doubt, it is kept. */
-    if (found && sandbox->record.state == SANDBOX_PAUSING
+    /* A save has no size until its keeper has answered. In doubt, it is kept. */
+    if (found && sandbox->record.pause.bytes == 0
         && !saves_has(sandbox->all, sandbox->record.pause.save, &found, &err)) {
         log_error(&err);
         return true;
@@ -334,6 +341,8 @@ void pause_adopt(struct sandbox *sandbox)
 {
     if (sandbox->record.state != SANDBOX_PAUSED || !sandbox->record.pause.save)
         finish_adopting(sandbox);
+    else if (!is_saved(sandbox))
+        life_abandon(sandbox, STOP_LOST);
     pause_expire(sandbox);
 }
 

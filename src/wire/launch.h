@@ -95,8 +95,8 @@ enum launch_request_type {
     /* REPLY_DONE. Each may be repeated. */
     KEEPER_FREEZE = 67,
     KEEPER_THAW = 68,
-    /* `save`, `save_flags`. REPLY_DONE once the save is whole, or REPLY_ENDED. Unless it has ended, the
-     * sandbox runs on, whether or not this succeeds. */
+    /* `save`, `save_flags`, `min_free_mib`. REPLY_DONE once the save is whole, or REPLY_ENDED. Unless it has
+     * ended, the sandbox runs on, whether or not this succeeds. */
     KEEPER_SAVE = 69,
 };
 

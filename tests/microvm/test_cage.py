@@ -71,3 +71,12 @@ def test_its_cgroup_has_ceilings(server, sbx):
     assert 512 < ceiling("memory.max", "memory.limit_in_bytes") >> 20 < 1024
     assert ceiling("pids.max") < 100
     assert ceiling("cpu.max", "cpu.cfs_quota_us") == 100_000
+
+
+def test_a_volume_that_it_only_reads_gives_its_disk_no_room_to_grow(client, new_sandbox):
+    client.volumes.create("larger-than-the-disk", size_mib=128, isolation="microvm")
+    volumes = [{"volume": "larger-than-the-disk", "path": "/data", "mode": "ro"}]
+    with new_sandbox(vcpu=1, memory_mib=512, disk_mib=64, volumes=volumes) as sbx:
+        limits = Path(f"/proc/{host.first_process(sbx.id)}/limits").read_text()
+    client.volumes.remove("larger-than-the-disk")
+    assert re.search(rf"Max file size +{64 << 20} ", limits)

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from sandpen import CapacityError, SavedStateError
+from sandpen import CapacityError, SandpenError, SavedStateError
 from support import host
 from support.saving import ask, await_saves, await_text, count, saves, start_counter, start_workload
 from support.server import IMAGES, Server, wait_until
@@ -285,3 +285,27 @@ def test_a_new_server_waits_for_a_keeper_that_is_still_at_work(own, action, stat
     server.start()
     assert sbx.info().state == state
     assert count(sbx) == 2
+
+
+@pytest.mark.usefixtures("containers_only")
+@pytest.mark.parametrize("sign", ["*.draft", "?" * 16])
+def test_a_launcher_killed_during_a_pause_keeps_a_save_that_was_whole(own, sign):
+    server, sbx = own()
+    start_counter(sbx)
+    sbx.pause()
+    start_workload(sbx, 200)
+    await_saves(server, 0)
+    launcher = server.folder.pid("launcher")
+    with ThreadPoolExecutor() as pool:
+        pausing = pool.submit(sbx.pause)
+        while not any(server.home.glob(f"saves/{sign}")):
+            assert not pausing.done() or saves(server)
+        os.kill(launcher, signal.SIGKILL)
+        server.process.wait(60)
+        whole = any(each.suffix != ".draft" for each in saves(server))
+        server.start()
+        with suppress(SandpenError):
+            pausing.result()
+    assert sbx.info().state == ("paused" if whole else "stopped")
+    if whole:
+        assert count(sbx) == 2

@@ -44,7 +44,7 @@ void checkpoint_raise_ceilings(struct launch_request *ceilings)
 /* The name of the first of CRIU's images that begins so, for the caller to free; or NULL. */
 static char *find_image(const struct save *save, const char *prefix)
 {
-    AUTO_DIR images = fdopendir(openat(save->memory, ".", O_RDONLY | O_CLOEXEC));
+    AUTO_DIR images = folder_list(save->memory, ".");
     for (const char *name; (name = folder_next(images));)
         if (text_starts_with(name, prefix))
             return memory_format("%s", name);

@@ -22,11 +22,12 @@
 static int next_link(DIR *folder, const char *suffix, char target[MAX_TARGET])
 {
     uint64_t number;
-    for (const char *name; (name = folder_next(folder));) {
+    int fd = folder ? dirfd(folder) : -1;
+    for (const char *name; fd >= 0 && (name = folder_next(folder));) {
         AUTO_FREE char *path = memory_format("%s%s", name, suffix);
         memset(target, 0, MAX_TARGET);
         if (text_parse_number(name, 10, INT32_MAX, &number)
-            && readlinkat(dirfd(folder), path, target, MAX_TARGET - 1) > 0)
+            && readlinkat(fd, path, target, MAX_TARGET - 1) > 0)
             return (int)number;
     }
     return -1;
