@@ -8,9 +8,12 @@
 
 #define MAX_WORDS 10
 
-/* From the programs' folder: in an installed package, then in a build of the source. */
-static const char *const checker_places[] = {"../checker/__main__.py",
-                                             "../python/sandpen/checker/__main__.py"};
+/* From the programs' folder: in an installed package, in build/, then in one of the builds in .dev/. */
+static const char *const checker_places[] = {
+    "../checker/__main__.py",
+    "../python/sandpen/checker/__main__.py",
+    "../../python/sandpen/checker/__main__.py",
+};
 
 static char *find_checker(struct error *err)
 {
