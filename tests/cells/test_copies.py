@@ -3,10 +3,6 @@
 import json
 from contextlib import ExitStack
 
-import pytest
-
-pytestmark = pytest.mark.both_kinds
-
 
 def test_contexts_survive_a_pause(notebook):
     cells = notebook.interpreter

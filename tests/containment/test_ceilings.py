@@ -85,7 +85,6 @@ def test_files_larger_than_memory_can_be_written(new_sandbox):
     assert (result.stdout, result.outcome) == (f"{200 * MIB}\n", "ok")
 
 
-@pytest.mark.both_kinds
 def test_processes(new_sandbox):
     assert new_sandbox(max_processes=200).exec(["python3", "-c", FORK]).outcome == "ok"
     sbx = new_sandbox(max_processes=32)
@@ -102,7 +101,6 @@ def test_processes(new_sandbox):
     assert host.processes(sbx.id) == []
 
 
-@pytest.mark.both_kinds
 def test_disk(new_sandbox):
     write = "head -c 100M /dev/zero >big"
     assert new_sandbox(disk_mib=256).exec(write).outcome == "ok"

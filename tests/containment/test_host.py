@@ -62,7 +62,6 @@ def test_leaving_a_chroot_leads_no_further_than_the_sandbox(sbx, decoy_file, tok
     assert "FileNotFoundError" in result.stderr
 
 
-@pytest.mark.both_kinds
 def test_writes_reach_neither_the_host_nor_the_image_nor_a_neighbour(
     new_sandbox, decoy_file, token
 ):

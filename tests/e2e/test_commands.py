@@ -202,7 +202,6 @@ def test_stdin_is_at_its_end_unless_supplied(sbx):
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-@pytest.mark.both_kinds
 def test_large_binary_stdin_flows_while_output_does(sbx, streamed):
     data = os.urandom(6 << 20)
     stdin = iter([data[:1], data[1:]]) if streamed else data
@@ -228,7 +227,6 @@ def test_commands_run_side_by_side(sbx):
         assert list(pool.map(run, range(8))) == [f"{n}\n" for n in range(8)]
 
 
-@pytest.mark.both_kinds
 def test_users(sbx, isolation):
     probe = "echo $(id -ru) $(id -u) $(id -G) $USER $HOME"
     assert sbx.exec(probe).stdout == "1000 1000 1000 user /home/user\n"
@@ -277,7 +275,6 @@ def test_the_working_folder(sbx):
         sbx.exec("true", cwd="/root")
 
 
-@pytest.mark.both_kinds
 def test_a_command_starts_as_from_a_login(sbx):
     status = sbx.exec(["grep", "-E", "^(Sig(Blk|Ign)|CapEff|Umask)", "/proc/self/status"]).stdout
     assert status.split()[1::2] == ["0022", *["0" * 16] * 3]

@@ -1,7 +1,5 @@
 """The network across a pause, a fork and a snapshot."""
 
-import pytest
-
 from support.sites import Site
 
 CALL = """
@@ -15,7 +13,6 @@ except ConnectionError:
 """
 
 
-@pytest.mark.both_kinds
 def test_copies_keep_rules_and_placeholders_and_lose_connections(client, new_sandbox, reach, cli):
     client.secrets.set("KEPT", value="the kept value", hosts=["api.example.org"])
     source = new_sandbox(network={"allow": ["api.example.org"]}, secrets=["KEPT"])

@@ -69,7 +69,6 @@ def registry(internet, tmp_path_factory):
         yield functools.partial(internet.host.call, push)
 
 
-@pytest.mark.both_kinds
 def test_an_image_from_a_local_registry_runs(start_server, registry):
     server = start_server(egress={"allow_private": "127.0.0.1:5000"})
     reference = "127.0.0.1:5000/team/tool:1"

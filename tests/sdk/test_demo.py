@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 import script
 from scripted_model import ScriptedModel
 
@@ -12,7 +11,6 @@ from support.server import REPOSITORY
 DEMO = REPOSITORY / "examples/demo"
 
 
-@pytest.mark.both_kinds
 def test_the_demo_repairs_the_test_and_shows_both_attempts_blocked(new_home, isolation):
     env = {name: value for name, value in new_home().env.items() if name != "SANDPEN_EMULATE"}
     finished = run_python(DEMO / "run.py", "--isolation", isolation, env=env)
