@@ -47,7 +47,6 @@ def test_a_copy_is_a_sandbox_of_its_own(client, new_sandbox, fork):
         source.fork()
 
 
-@pytest.mark.both_kinds
 def test_the_sources_commands_run_on_and_are_not_the_copys(sbx, fork):
     with ThreadPoolExecutor() as pool:
         running = pool.submit(

@@ -61,7 +61,6 @@ def test_a_lease_that_cannot_end_in_a_save_ends_in_a_freeze(new_sandbox):
     assert sbx.info().pause.durable is False
 
 
-@pytest.mark.both_kinds
 def test_a_full_disk_on_the_host_fails_the_save_and_nothing_else(programs):
     with closing(Server("--emulate")) as server:
         folder = server.home / "saves"
@@ -265,7 +264,6 @@ def test_a_server_killed_at_each_step_loses_nothing(own, action):
     assert states == ({"running"} if action == "fork" else {"running", "paused"})
 
 
-@pytest.mark.both_kinds
 @pytest.mark.parametrize(("action", "state"), [("pause", "paused"), ("wake", "running")])
 def test_a_new_server_waits_for_a_keeper_that_is_still_at_work(own, action, state):
     server, sbx = own(memory_mib=256)

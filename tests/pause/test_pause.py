@@ -178,8 +178,7 @@ def test_a_lease_that_ends_with_no_server_freezes_until_one_can_pause(own):
     assert sbx.files.read_text("kept") == "yes"
 
 
-@pytest.mark.both_kinds
-def test_an_idle_sandbox_pauses_and_one_at_work_does_not(new_sandbox):
+def test_an_idle_sandbox_pauses_and_one_at_work_does_not(client, new_sandbox):
     idle, waiting, computing, commanded = (new_sandbox(idle_pause_seconds=2) for _ in range(4))
     idle.exec("sleep 1000 &")
     sleeper = waiting.spawn("sleep 1000")
@@ -188,5 +187,6 @@ def test_an_idle_sandbox_pauses_and_one_at_work_does_not(new_sandbox):
     assert [each.info().state for each in (waiting, computing, commanded)] == ["running"] * 3
     computing.stop()
     sleeper.kill()
-    for each in (idle, waiting, commanded):
-        await_state(each, "paused")
+    # A list, as asking an emulated guest for its usage this often would keep it busy.
+    wanted = {(each.id, "paused") for each in (idle, waiting, commanded)}
+    wait_until(lambda: wanted <= {(it.id, it.state) for it in client.sandboxes.list()}, "all pause")

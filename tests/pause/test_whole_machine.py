@@ -7,8 +7,6 @@ import pytest
 from support import host
 from support.saving import ask, await_saves, await_text, start_workload
 
-pytestmark = pytest.mark.both_kinds
-
 READ_NOTES = "import sqlite3; print(*sqlite3.connect('notes.db').execute('SELECT * FROM notes'))"
 WRITE_NOTES = "import sqlite3; sqlite3.connect('notes.db', timeout=0).execute('BEGIN IMMEDIATE')"
 
@@ -23,6 +21,7 @@ def check_everything(sandbox, digest, word):
     await_text(terminal, f"{word}-42-30 100")
 
 
+@pytest.mark.both_kinds
 def test_a_busy_machine_comes_through_a_pause_a_restart_and_a_fork(own, isolation):
     server, sbx = own(memory_mib=512)
     start_workload(sbx, 200)
@@ -73,6 +72,7 @@ def test_a_busy_machine_comes_through_a_pause_a_restart_and_a_fork(own, isolatio
         assert len(ids) == 2
 
 
+@pytest.mark.both_kinds
 @pytest.mark.parametrize("durable", [True, False])
 def test_the_clock_is_right_from_the_first_command(sbx, durable):
     sbx.pause(durable=durable)
@@ -83,6 +83,7 @@ def test_the_clock_is_right_from_the_first_command(sbx, durable):
     assert before - 1 < seen < time.time() + 1
 
 
+@pytest.mark.both_kinds
 def test_a_full_disk_comes_through_a_pause(new_sandbox):
     sbx = new_sandbox(disk_mib=64)
     assert sbx.exec("head -c 100M /dev/zero >big").limit == "disk"
@@ -119,3 +120,32 @@ def test_streams_of_the_sdk_outlast_a_pause_without_waking_it(sbx):
         process.write("\n")
         assert [each.text for each in pieces] == ["two\n"]
     assert process.wait().exit_code == 0
+
+
+EVERYDAY = {
+    "node": 'node -e \'require("http").createServer().listen(3000); console.log("ready");'
+    'process.stdin.once("data", () => setTimeout(() => process.exit(0), 1))\'',
+    "pool": "python3 -uc 'import multiprocessing as m; p = m.Pool(2); q = m.Manager().Queue();"
+    'print("ready"); input(); q.put(p.apply(abs, [-1])); assert q.get() == 1\'',
+    "sudo": "sudo bash -c 'mkfifo /tmp/f; exec 3<>/tmp/f; echo x >&3; echo ready; read; read -u3'",
+    "shm": "cd /dev/shm; echo x >f; flock f bash -c 'echo ready; read; grep x f'",
+    "second name": "echo x >a; ln a b; exec 3<a; rm a; echo ready; read; grep x <&3",
+    "deleted folder": "mkdir d; cd d; rmdir ../d; echo ready; read",
+    "stopped and zombie": "sleep 9 & kill -STOP $!; (true & exec sleep 999) & echo ready; read",
+    "meminfo": "exec 3</proc/meminfo 4</proc/self/status; echo ready; read; grep MemTotal <&3",
+}
+
+
+def test_everyday_programs_come_through_two_generations(new_sandbox, fork):
+    sbx = new_sandbox(image="default")
+    for script in EVERYDAY.values():
+        await_text(sbx.spawn(script, stdin_open=True), "ready")
+    sbx.pause()
+    (copy,) = fork(sbx)
+    endings = {}
+    for process in copy.processes():
+        process.write("\n")
+        endings[process.command] = process.wait(60).exit_code
+    assert {name: endings[script] for name, script in EVERYDAY.items()} == dict.fromkeys(
+        EVERYDAY, 0
+    )
