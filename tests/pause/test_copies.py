@@ -20,6 +20,14 @@ from support.previews import PORT, Viewer, start_app
 from support.saving import await_saves, count, saves, start_counter
 from support.server import wait_until
 
+FORKS_FOR_EVER = """
+import contextlib, os, time
+while True:
+    with contextlib.suppress(OSError):
+        os.fork() or os.execv("/bin/sleep", ["sleep", "999"])
+    time.sleep(0.0005)
+"""
+
 
 def test_a_copy_is_a_sandbox_of_its_own(client, new_sandbox, fork):
     source = new_sandbox(name="parent", labels={"a": "b"}, env={"K": "V"}, vcpu=1, memory_mib=256)
@@ -86,12 +94,14 @@ def test_a_fork_makes_all_its_copies_or_none(own):
 
 def test_a_sandbox_at_its_ceilings_can_be_copied(new_sandbox, fork):
     sbx = new_sandbox(memory_mib=128, max_processes=32)
-    hog = "import time; data = b'x' * (100 << 20); open('held', 'w'); time.sleep(999)"
+    hog = "import time; data = b'x' * (90 << 20); open('held', 'w'); time.sleep(999)"
     holder = sbx.spawn(["python3", "-c", hog])
     wait_until(lambda: sbx.files.exists("held"), "the memory is held")
-    sbx.spawn("for i in {1..40}; do sleep 999 & done; wait")
+    # It takes any place that is offered, however briefly.
+    sbx.spawn(["python3", "-c", FORKS_FOR_EVER])
     wait_until(lambda: sbx.info().usage.processes == 32, "the limit is reached")
     (copy,) = fork(sbx)
+    wait_until(lambda: copy.info().usage.processes >= 32, "the copy is at the limit")
     usage = copy.info().usage
     assert (usage.processes, usage.memory_kills) == (32, 0)
     assert holder.id in [each.id for each in copy.processes()]

@@ -28,6 +28,8 @@
 #define SEIZE_SECONDS 60
 #define CRIU_PROCESSES 16
 #define CRIU_MEMORY_MIB 64
+/* What CRIU's own process holds until it exits. */
+#define CRIU_LAST_MEMORY_MIB 16
 #define MAX_MEMORY_COPIES 32
 /* Each of CRIU's images begins with two magic numbers. */
 #define IMAGE_HEADER_SIZE 8
@@ -164,6 +166,14 @@ static bool enter_sandbox(void *context, struct error *err)
                || error_errno(err, "choosing CPUs"));
 }
 
+/* Before the processes run, as one that got past a ceiling meanwhile would stay there. */
+static bool lower_ceilings(const struct machine *machine, struct error *err)
+{
+    struct launch_request ceilings = machine->request;
+    ceilings.memory_mib += CRIU_LAST_MEMORY_MIB;
+    return cgroup_limit(&ceilings, err);
+}
+
 static bool follow_restore(void *context, const char *step, pid_t first_process, struct error *err)
 {
     struct restore *restore = context;
@@ -175,7 +185,7 @@ static bool follow_restore(void *context, const char *step, pid_t first_process,
                && revival_equip(machine, err);
     }
     if (text_equal(step, "pre-resume"))
-        return survey_cut_connections(err);
+        return survey_cut_connections(err) && lower_ceilings(machine, err);
     return !text_equal(step, "post-restore") || revival_finish(machine, &restore->cpus, err);
 }
 
