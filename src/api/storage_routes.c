@@ -120,7 +120,8 @@ static bool end_making(struct call *call, struct making *making, bool made, stru
 static json_t *take_recipe(struct bytes *body, struct error *err)
 {
     json_error_t problem;
-    AUTO_JSON object = json_loadb((const char *)body->data ?: "", MIN(body->length, MAX_RECIPE),
+    *body = body->data ? *body : bytes_of_text("");
+    AUTO_JSON object = json_loadb((const char *)body->data, MIN(body->length, MAX_RECIPE),
                                   JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &problem);
     if (!json_is_object(object)) {
         error_fill(err, ERROR_INVALID_REQUEST, "A recipe must be a JSON object of at most 1 MiB%s%s",

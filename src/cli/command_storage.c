@@ -49,7 +49,13 @@ bool storage_remove_each(struct client *client, struct cli_call *call, const cha
         request_put_segment(&path, call->operands[i]);
         if (!interrupt_check(err))
             return false;
-        if (!client_call(client, &(struct client_request){"DELETE", buffer_text(&path)}, &answer, err)) {
+        AUTO_PROGRESS progress = {0};
+        progress_set(&progress, "Removing");
+        bool gone =
+            client_call(client, &(struct client_request){"DELETE", buffer_text(&path), .progress = &progress},
+                        &answer, err);
+        progress_clear(&progress);
+        if (!gone) {
             output_error(err);
             call->exit_code = CLI_EXIT_ERROR;
             continue;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <yaml.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 
 enum shape {
@@ -66,11 +67,18 @@ static const char *scalar(const struct reading *reading)
                : NULL;
 }
 
+static bool is_null(const struct reading *reading)
+{
+    return scalar(reading) && reading->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE
+           && text_equal(scalar(reading), "null");
+}
+
 static json_t *read_text(const struct reading *reading, const char *name, struct error *err)
 {
-    json_t *text = json_string(scalar(reading));
+    json_t *text = is_null(reading) ? NULL : json_string(scalar(reading));
     if (!text && !refuse(reading, err, "%s can hold only text", name))
-        error_fill_hint(err, "Put quotes around text that holds \": \", or begins with one of ! & * [ {.");
+        error_fill_hint(
+            err, "Put quotes around text that is null, holds \": \", or begins with one of ! & * [ {.");
     return text;
 }
 
@@ -112,8 +120,7 @@ static json_t *read_value(struct reading *reading, const char *name, enum shape 
     const char *text = scalar(reading);
     yaml_event_type_t type = reading->event.type;
     json_auto_t *value = NULL;
-    if (text && reading->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE
-        && (!*text || text_equal(text, "null")))
+    if (is_null(reading) || (text && !*text))
         return json_null();
     if (shape == SHAPE_TEXT && text)
         return read_text(reading, name, err);
@@ -165,14 +172,45 @@ static bool read_recipe(struct reading *reading, json_t *recipe, struct error *e
                || refuse(reading, err, "a file can hold only one recipe"));
 }
 
+/* JSON spells an emoji as two escapes, and YAML as one. In valid JSON, every backslash begins an escape. */
+static void put_as_yaml(struct buffer *out, struct bytes text)
+{
+    AUTO_BUFFER copy = {0};
+    buffer_put(&copy, text.data, text.length);
+    const char *at = buffer_text(&copy);
+    at += text_starts_with(at, "\ufeff") ? strlen("\ufeff") : 0;
+    json_auto_t *json = strlen(buffer_text(&copy)) == text.length ? json_loads(at, 0, NULL) : NULL;
+    if (!json)
+        buffer_put(out, text.data, text.length);
+    for (size_t length; json && *at; at += length) {
+        bool is_pair = strncasecmp(at, "\\ud", 3) == 0 && strchr("89abAB", at[3]);
+        length = *at == '\\' ? 2 : 1;
+        if (!is_pair) {
+            buffer_put(out, at, length);
+            continue;
+        }
+        length = strlen("\\ud83d\\udc69");
+        AUTO_FREE char *quoted = memory_format("\"%.*s\"", (int)length, at);
+        json_auto_t *character = json_loads(quoted, JSON_DECODE_ANY, NULL);
+        buffer_put_text(out, json_string_value(character) ?: "");
+    }
+}
+
 json_t *recipe_file_parse(struct bytes text, struct error *err)
 {
     struct reading reading = {0};
     json_auto_t *recipe = json_object();
     if (!yaml_parser_initialize(&reading.parser))
         abort();
-    yaml_parser_set_input_string(&reading.parser, text.data ?: (const uint8_t *)"", text.length);
+    AUTO_BUFFER yaml = {0};
+    put_as_yaml(&yaml, text);
+    yaml_parser_set_input_string(&reading.parser, (const uint8_t *)buffer_text(&yaml), yaml.length);
     bool read = read_recipe(&reading, recipe, err);
+    /* Both come with text that was copied from a page, and the first cannot be seen. */
+    if (!read && bytes_contain(text, "\u00a0"))
+        error_fill_hint(err, "The file has no-break spaces. Replace them with ordinary ones.");
+    else if (!read && bytes_contain(text, "```"))
+        error_fill_hint(err, "If the recipe is between lines of ```, remove those.");
     yaml_event_delete(&reading.event);
     yaml_parser_delete(&reading.parser);
     return read ? TAKE(recipe) : NULL;

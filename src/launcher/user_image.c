@@ -64,9 +64,17 @@ static bool remove_tree(const char *folder, struct error *err)
 static bool fill(const struct launch_request *request, const char *root, int archive, struct error *err)
 {
     const char *const argv[] = {
-        "/usr/bin/tar",    "--extract",    "--file=-",           "--directory=" WORKSHOP_FOLDER,
-        "--numeric-owner", "--same-owner", "--same-permissions", "--xattrs-include=security.capability",
-        "--warning=none",  NULL,
+        "/usr/bin/tar",
+        "--extract",
+        "--file=-",
+        "--directory",
+        WORKSHOP_FOLDER,
+        "--numeric-owner",
+        "--same-owner",
+        "--same-permissions",
+        "--xattrs-include=security.capability",
+        "--warning=none",
+        NULL,
     };
     struct ids ids;
     const struct workshop workshop = {

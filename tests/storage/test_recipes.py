@@ -1,5 +1,6 @@
 """Images from recipes. Those that need a network are in tests/network."""
 
+import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -196,6 +197,13 @@ def test_a_recipe_file_means_the_same_however_it_was_saved(cli, name, tiny, tmp_
         assert "Nothing has changed" in cli("image", "build", name, file, check=True).stderr
 
 
+def test_a_recipe_in_json_keeps_every_character(cli, name, tiny, tmp_path):
+    value = 'é \N{ROCKET} \\ud83d "/"'
+    (tmp_path / "recipe").write_text(json.dumps({"base": tiny, "env": {"A": value}}, indent="\t"))
+    cli("image", "build", name, tmp_path / "recipe", check=True)
+    assert cli("run", "--image", name, "-c", 'printf %s "$A"').stdout == value
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -211,9 +219,12 @@ def test_a_recipe_file_means_the_same_however_it_was_saved(cli, name, tiny, tmp_
         ("env: {A: 1, A: 2}\n", "env has A twice"),
         ("files: {/a: absent}\n", '"absent", cannot be read'),
         ("base: a\n---\nbase: b\n", "only one recipe"),
+        ("base:\xa0minimal\n", "no-break spaces"),
+        ("```yaml\nbase: a\n```\n", "lines of ```"),
+        ('{"env": {"A": null}}', "env can hold only text"),
         ("base: caf\udce9\n", "UTF-8"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_a_mistake_in_a_recipe_file_is_named(cli, tmp_path, text, cause):
     (tmp_path / "recipe.yaml").write_text(text, errors="surrogateescape")

@@ -174,9 +174,8 @@ def _follow(request: Request, name: str, on_step: Listener, on_log: Listener) ->
             elif event.get("type") == "log" and on_log:
                 yield on_log(event["text"])
 
-    # The server is silent while it digests a large upload.
-    patience = request.patience if request.content is None else None
-    yield replace(request, sink=sink, patience=patience)
+    # The server is silent while it digests an upload, or removes the image that this one replaces.
+    yield replace(request, sink=sink, patience=request.patience if request.repeatable else None)
     if not made:
         raise not_sandpen("a build that has no end")
     return made[0]
