@@ -42,6 +42,20 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="run the tests marked slow, and no others")
+
+
+def pytest_collection_modifyitems(config, items):
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    if config.getoption("slow"):
+        config.hook.pytest_deselected(items=[item for item in items if item not in slow])
+        items[:] = slow
+        return
+    for item in slow:
+        item.add_marker(pytest.mark.skip(reason="too slow for every run: ./dev test --slow"))
+
+
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("both_kinds") and ISOLATION == "container":
         metafunc.parametrize("isolation_kind", ["container", "microvm"])
