@@ -43,6 +43,7 @@ subdir('sandbox')
 subdir('cells')
 subdir('images')
 subdir('preview')
+subdir('agents')
 subdir('api')
 subdir('console')
 server = declare_dependency(
