@@ -43,7 +43,6 @@ subdir('sandbox')
 subdir('cells')
 subdir('images')
 subdir('preview')
-subdir('agents')
 subdir('api')
 subdir('console')
 server = declare_dependency(

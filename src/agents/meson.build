@@ -1,2 +1,0 @@
-server_sources += files(
-)
