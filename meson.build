@@ -52,10 +52,9 @@ programs_dir = get_option('libexecdir') / 'sandpen'
 if get_option('python')
   subdir('python')
 endif
-configure_file(
-  input: 'images/sandpen-build-image',
-  output: 'sandpen-build-image',
-  copy: true,
+import('fs').copyfile(
+  'images/sandpen-build-image',
+  install: true,
   install_dir: programs_dir,
   install_mode: 'rwxr-xr-x',
 )

@@ -93,6 +93,13 @@ static bool fetch(struct builder *builder, const void *context, struct error *er
                      err);
 }
 
+/* Container tools take the first part for a host only if it could not be a user's name. */
+static bool names_registry(const char *reference)
+{
+    const char *slash = strchr(reference, '/');
+    return slash && (strpbrk(reference, ".:/") < slash || text_starts_with(reference, "localhost/"));
+}
+
 bool image_from_registry(struct making *making, const struct pull *pull, struct error *err)
 {
     /* A reference is spelt like a name. */
@@ -109,6 +116,11 @@ bool image_from_registry(struct making *making, const struct pull *pull, struct 
         || (pull->username && strlen(pull->username) + strlen(pull->password) > MAX_CREDENTIAL))
         return error_set(err, ERROR_INVALID_REQUEST,
                          "Give both username and password, of at most 16 KiB, or neither");
+    if (pull->username && !names_registry(pull->reference)) {
+        error_fill(err, ERROR_INVALID_REQUEST, "\"%.100s\" names no registry to send the password to",
+                   pull->reference);
+        return error_hint(err, "Begin it with the registry's host, as in example.org/team/tool:2.");
+    }
     return builder_follow(
         making,
         &(struct builder_plan){pull->reference, digest_of(bytes_of_text(pull->reference)), fetch, pull}, err);

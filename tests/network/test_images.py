@@ -98,6 +98,12 @@ def test_a_login_is_used_and_kept_nowhere(server, client, new_sandbox, registry)
         assert form not in kept + server.log().encode()
 
 
+@pytest.mark.parametrize("reference", ["tool:1", "team/tool:1", "team/tool.v2"])
+def test_a_password_goes_only_to_a_registry_that_is_named(client, reference):
+    with pytest.raises(InvalidRequestError, match="names no registry"):
+        client.images.pull(reference, username="member", password=PASSWORD)
+
+
 def test_a_tag_is_followed_only_when_asked_and_a_digest_never_moves(client, registry):
     def pull(version, **options):
         reference = f"{PRIVATE_REGISTRY}/moving{version}"
