@@ -95,10 +95,18 @@ bool caller_from_key_id(struct store *store, const char *id, struct caller *call
     return store_find_key(store, id, &record, err) && admit(&record, caller, err);
 }
 
-bool caller_refresh(struct store *store, const struct caller *then, struct caller *now, struct error *err)
+bool caller_still_may(struct store *store, const struct caller *then, enum permission permission,
+                      struct error *err)
 {
-    return *then->session.text ? admit_session(store, then->session, now, err)
-                               : caller_from_key_id(store, then->key_id.text, now, err);
+    struct caller now;
+    if (!(*then->session.text ? admit_session(store, then->session, &now, err)
+                              : caller_from_key_id(store, then->key_id.text, &now, err))
+        || !caller_may(&now, permission, err))
+        return false;
+    if (now.every_project || (!then->every_project && caller_reaches(&now, then->project.text)))
+        return true;
+    error_fill(err, ERROR_FORBIDDEN, "The key no longer reaches all that it did when this request began");
+    return error_hint(err, "Ask again, for what is in its project.");
 }
 
 static bool is_member(uid_t user, const char *group_name)

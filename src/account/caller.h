@@ -38,9 +38,9 @@ MUST_USE bool caller_from_key(struct store *store, const char *key, struct calle
 /* For what a key began earlier. Fails if the key has been revoked or has expired since. */
 MUST_USE bool caller_from_key_id(struct store *store, const char *id, struct caller *caller,
                                  struct error *err);
-/* The same caller as of now. Fails also if its session has ended. */
-MUST_USE bool caller_refresh(struct store *store, const struct caller *then, struct caller *now,
-                             struct error *err);
+/* For a request that is under way: whether its key or session holds, and reaches all that it did. */
+MUST_USE bool caller_still_may(struct store *store, const struct caller *then, enum permission permission,
+                               struct error *err);
 /* Admits root, and the members of `group` (which may be NULL) as of now, so that none has to log in again. */
 MUST_USE bool caller_from_user(struct store *store, uid_t user, const char *group, struct caller *caller,
                                struct error *err);

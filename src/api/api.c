@@ -121,13 +121,11 @@ static bool is_public(const struct http_request *request)
     return false;
 }
 
-static bool dispatch(struct call *call, const struct http_request *request, struct error *err)
+static bool follow_route(struct call *call, const struct http_request *request, struct error *err)
 {
-    bool public = is_public(request);
-    const struct route *route = call->route =
-        public || identify(call, request, err) ? find_route(call, request, err) : NULL;
-    if (!route || !caller_may(&call->caller, route->needs, err)
-        || !(call->query = field_parse_query(request->query, route->parameters ?: "", err)))
+    const struct route *route = call->route;
+    bool public = route->needs == PERMISSION_PUBLIC;
+    if (!(call->query = field_parse_query(request->query, route->parameters ?: "", err)))
         return false;
 
     AUTO_BUFFER body = {0};
@@ -141,6 +139,24 @@ static bool dispatch(struct call *call, const struct http_request *request, stru
         return false;
     /* Nobody may make the server keep answers without a key. */
     return public ? route->handle(call, err) : once_handle(call, route, request, buffer_bytes(&body), err);
+}
+
+static bool dispatch(struct call *call, const struct http_request *request, struct error *err)
+{
+    bool public = is_public(request);
+    call->route = public || identify(call, request, err) ? find_route(call, request, err) : NULL;
+    if (!call->route || !caller_may(&call->caller, call->route->needs, err))
+        return false;
+    if (public)
+        return follow_route(call, request, err);
+
+    struct ward ward = {&call->caller, call->route->needs, http_socket(call->exchange)};
+    warden_enter(call->api->warden, &ward);
+    bool answered = follow_route(call, request, err);
+    warden_leave(call->api->warden, &ward);
+    if (!answered && ward.dismissed)
+        *err = ward.why;
+    return answered;
 }
 
 static void handle(struct http_exchange *exchange, const struct http_request *request, void *api)

@@ -1,6 +1,7 @@
 /* The HTTP API, as docs/openapi.yaml describes it. */
 #pragma once
 
+#include "api/warden.h"
 #include "http/server.h"
 #include "preview/preview.h"
 #include "sandbox/sandbox.h"
@@ -13,6 +14,7 @@ struct api {
     int64_t run;             /* different for each start of a server */
     struct egress *egress;
     struct previews *previews;
+    struct warden *warden;
     bool log_requests;
 };
 

@@ -77,19 +77,6 @@ static bool list_records(struct call *call, struct error *err)
     return call_reply_page(call, TAKE(items), &page);
 }
 
-/* A stream must not outlive its key, its session or the key's reach. */
-static bool check_follower(const struct call *call, struct error *err)
-{
-    const struct caller *then = &call->caller;
-    struct caller now;
-    if (!caller_refresh(call->api->store, then, &now, err) || !caller_may(&now, PERMISSION_USE, err))
-        return false;
-    if (now.every_project || (!then->every_project && caller_reaches(&now, then->project.text)))
-        return true;
-    error_fill(err, ERROR_FORBIDDEN, "The key no longer reaches the records that it was following");
-    return error_hint(err, "Follow again, to get those of its project.");
-}
-
 /* The head goes out with the first ping, which tells a follower that it will miss nothing. */
 static bool await_more(struct call *call, int64_t *next_ping, struct error *err)
 {
@@ -101,7 +88,8 @@ static bool await_more(struct call *call, int64_t *next_ping, struct error *err)
     io_wait(call->patience.client, POLLRDHUP, clock_after(FOLLOW_POLL_MS));
     if (patience_is_over(&call->patience))
         return error_set(err, ERROR_DISCONNECTED, "The client has left");
-    return check_follower(call, err);
+    /* The warden would let a second's records through. */
+    return caller_still_may(call->api->store, &call->caller, PERMISSION_USE, err);
 }
 
 static bool export_records(struct call *call, struct error *err)

@@ -19,4 +19,5 @@ server_sources += files(
   'storage_routes.c',
   'usage_routes.c',
   'value.c',
+  'warden.c',
 )

@@ -167,7 +167,8 @@ static bool serve_unprivileged(struct server *server, struct error *err)
 
     AUTO(previews) previews = previews_open(store, sandboxes, &options->tls->previews, err);
     AUTO(retention) retention = previews ? retention_start(store, server->retention_days, err) : NULL;
-    if (!retention)
+    AUTO(warden) warden = retention ? warden_start(store, err) : NULL;
+    if (!warden)
         return false;
 
     struct api api = {store,
@@ -176,6 +177,7 @@ static bool serve_unprivileged(struct server *server, struct error *err)
                       (int64_t)id_new(),
                       .egress = egress,
                       .previews = previews,
+                      .warden = warden,
                       .log_requests = server->log_requests};
     struct http_handler routes = api_handler(&api);
     struct http_handler handler = console_handler(&routes);

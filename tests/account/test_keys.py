@@ -42,6 +42,39 @@ def test_a_key_expires_and_can_be_given_longer(client, new_client):
     assert crew.keys.me().state == "active"
 
 
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        (None, "unauthorized"),
+        ({"expires_in_seconds": 1}, "unauthorized"),
+        ({"role": "read-only"}, "read_only_key"),
+        ({"project": "elsewhere"}, "forbidden"),
+    ],
+)
+def test_a_command_under_way_ends_when_its_key_may_no_longer_run_it(
+    client, new_client, change, code
+):
+    crew = new_client()
+    key, box = crew.keys.me().id, crew.sandboxes.create(image="minimal")
+
+    def take_away(_):
+        client.keys.update(key, **change) if change else client.keys.revoke(key)
+
+    with refused(code):
+        box.exec("echo running; exec sleep 100", on_stdout=take_away)
+    seen = client.sandboxes.connect(box.id)
+    wait_until(lambda: seen.exec("grep -qx sleep /proc/*/comm").exit_code, "it is killed")
+
+
+def test_a_command_goes_on_through_a_change_that_still_allows_it(client, new_client):
+    crew = new_client()
+    key, box = crew.keys.me().id, crew.sandboxes.create(image="minimal")
+    ran = box.exec(
+        "echo running; sleep 3.5", on_stdout=lambda _: client.keys.update(key, role="owner")
+    )
+    assert ran.exit_code == 0
+
+
 def test_a_secret_is_never_stored_even_for_a_repeated_request(server, api):
     request = {"json": {"name": unique("once"), "e2b": True}, "headers": {"Idempotency-Key": "k"}}
     answer = api.post("/v1/keys", **request)
