@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cells/cell.h"
+#include "cli/display.h"
 #include "cli/output.h"
 #include "cli/request.h"
 #include "cli/sandboxes.h"
@@ -23,6 +24,7 @@ static const struct cli_option cell_options[] = {
 
 struct watcher {
     bool quiet;
+    struct display standard, errors;
     json_t *result;
 };
 
@@ -40,8 +42,8 @@ static bool on_event(void *context, const char *type, const json_t *event, struc
         buffer_put_format(&shown, "%s\n", text);
     else if (!base64_put_decoded(&shown, bytes_of_text(output_field(event, "data"))))
         return error_set(err, ERROR_INTERNAL, "The server sent output that is not base64");
-    return output_write(text_equal(type, "stderr") ? STDERR_FILENO : STDOUT_FILENO, buffer_bytes(&shown),
-                        err);
+    return display_write(text_equal(type, "stderr") ? &watcher->errors : &watcher->standard,
+                         buffer_bytes(&shown), err);
 }
 
 /* The names are the CLI's own: nothing in them comes from the sandbox but a number. */
@@ -72,10 +74,13 @@ static bool save_pictures(const json_t *result, const char *folder, struct error
     return true;
 }
 
-static bool show_ending(const json_t *result, struct error *err)
+static bool show_ending(struct watcher *watcher, struct error *err)
 {
+    const json_t *result = watcher->result;
     const char *traceback = output_field(json_object_get(result, "error"), "traceback");
-    if (!output_write(STDERR_FILENO, bytes_of_text(traceback), err))
+    if (!display_finish(&watcher->standard, err)
+        || !display_write(&watcher->errors, bytes_of_text(traceback), err)
+        || !display_finish(&watcher->errors, err))
         return false;
     if (*output_field(result, "limit_message"))
         output_notice("%s", output_field(result, "limit_message"));
@@ -116,7 +121,8 @@ static bool run_cell(struct cli_call *call, struct error *err)
 
     AUTO(client) client = client_open(err);
     AUTO_FREE char *path = sandboxes_path(call->operands[0], "/cells");
-    struct watcher watcher = {cli_flag(call, "json")};
+    struct watcher watcher = {cli_flag(call, "json"), display_on(STDOUT_FILENO, false),
+                              display_on(STDERR_FILENO, false)};
     struct client_request request = {"POST", path, body, .on_event = on_event, .context = &watcher};
     bool streamed = client && client_call(client, &request, NULL, err);
     json_auto_t *result = watcher.result;
@@ -127,7 +133,7 @@ static bool run_cell(struct cli_call *call, struct error *err)
 
     const char *outcome = output_field(result, "outcome");
     call->exit_code = text_equal(outcome, "timeout") ? EXIT_TIMED_OUT : !text_equal(outcome, "ok");
-    return (watcher.quiet ? output_json(result, err) : show_ending(result, err))
+    return (watcher.quiet ? output_json(result, err) : show_ending(&watcher, err))
            && (!folder || save_pictures(result, folder, err));
 }
 

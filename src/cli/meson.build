@@ -25,6 +25,7 @@ cli_sources = files(
   'command_storage.c',
   'command_usage.c',
   'criu.c',
+  'display.c',
   'download.c',
   'endpoint.c',
   'helper.c',

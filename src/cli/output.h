@@ -1,5 +1,6 @@
 /* What the CLI prints. Data goes to standard output, and messages to standard error. Text may come from a
- * sandbox or another user, so all but output_write escape what could command a terminal. */
+ * sandbox or another user, so all but output_write escape what could command a terminal. display.h is for a
+ * command's own output. */
 #pragma once
 
 #include <jansson.h>

@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "base/text.h"
+#include "cli/display.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/request.h"
@@ -18,6 +19,7 @@ struct session {
     struct input input;
     struct helper *helper;
     struct buffer output;
+    struct display standard, errors;
     json_t *result;
 };
 
@@ -33,14 +35,15 @@ static bool on_started(struct session *session, const json_t *event, struct erro
     return session->helper != NULL;
 }
 
-static bool on_output(struct session *session, int fd, const json_t *event, struct error *err)
+static bool on_output(struct session *session, struct display *display, const json_t *event,
+                      struct error *err)
 {
     if (session->options.discard_output)
         return true;
     buffer_clear(&session->output);
     if (!base64_put_decoded(&session->output, bytes_of_text(output_field(event, "data"))))
         return error_set(err, ERROR_INTERNAL, "The server sent output that is not base64");
-    return output_write(fd, buffer_bytes(&session->output), err);
+    return display_write(display, buffer_bytes(&session->output), err);
 }
 
 static bool on_event(void *context, const char *type, const json_t *event, struct error *err)
@@ -49,9 +52,9 @@ static bool on_event(void *context, const char *type, const json_t *event, struc
     if (text_equal(type, "started"))
         return on_started(session, event, err);
     if (text_equal(type, "stdout"))
-        return on_output(session, STDOUT_FILENO, event, err);
+        return on_output(session, &session->standard, event, err);
     if (text_equal(type, "stderr"))
-        return on_output(session, STDERR_FILENO, event, err);
+        return on_output(session, &session->errors, event, err);
     if (text_equal(type, "exit") && !session->result)
         session->result = json_incref(json_object_get(event, "result"));
     return true;
@@ -71,7 +74,9 @@ json_t *session_run(struct client *client, const char *sandbox, json_t *body, st
 {
     /* Watching comes before measuring, so that no change is missed. */
     AUTO_FD resizes = options.terminal ? watch_resizes() : -1;
-    struct session session = {options, client, .input = {.forward = input_exists(), .resizes = resizes}};
+    struct session session = {options, client, .input = {.forward = input_exists(), .resizes = resizes},
+                              .standard = display_on(STDOUT_FILENO, options.terminal),
+                              .errors = display_on(STDERR_FILENO, options.terminal)};
     json_object_set_new(body, "stream", json_true());
     json_object_set_new(body, "stdin_open", json_boolean(session.input.forward));
     if (options.terminal)
@@ -81,7 +86,8 @@ json_t *session_run(struct client *client, const char *sandbox, json_t *body, st
     AUTO_FREE char *processes = sandboxes_path(sandbox, "/processes");
     buffer_put_text(&session.process, processes);
     struct client_request request = {"POST", path, body, .on_event = on_event, .context = &session};
-    bool streamed = client_call(client, &request, NULL, err);
+    bool streamed = client_call(client, &request, NULL, err) && display_finish(&session.standard, err)
+                    && display_finish(&session.errors, err);
     helper_stop(session.helper);
     terminal_restore();
     buffer_free(&session.process);

@@ -74,6 +74,32 @@ def test_the_terminal_is_put_back_however_the_shell_ends(start_cli, sbx, termina
     assert terminal.settings() == before
 
 
+HOSTILE = r"printf 'a\033]52;c;aGk=\007\302\233\tb\342\202'; sleep .2; printf '\254\n\342'"
+
+
+@pytest.mark.parametrize("redirect", ["", " >&2"])
+def test_output_stays_text_on_a_terminal(start_cli, sbx, terminal, redirect):
+    script = f"{{ {HOSTILE}; }}{redirect}"
+    ran = start_cli("exec", sbx.id, "-c", script, **terminal.as_controlling)
+    terminal.expect("a\\x1b]52;c;aGk=\\x07\\xc2\\x9b\tb€\r\n\\xe2")
+    assert ran.wait(PATIENCE_SECONDS) == 0
+
+
+def test_a_cells_output_and_traceback_stay_text_on_a_terminal(start_cli, new_sandbox, terminal):
+    code = "print(chr(27) + '[2J'); raise ValueError(chr(27) + ']0;title')"
+    ran = start_cli("cell", new_sandbox(image="default").id, code, **terminal.as_controlling)
+    terminal.expect("\\x1b[2J")
+    terminal.expect("ValueError: \\x1b]0;title")
+    assert ran.wait(PATIENCE_SECONDS) == 1
+
+
+def test_a_pipe_and_a_lent_terminal_get_output_unchanged(cli, start_cli, sbx, terminal):
+    assert cli("exec", sbx.id, "printf", r"\033[2J").stdout == "\x1b[2J"
+    ran = start_cli("exec", sbx.id, "--tty", "printf", r"\033[2J", **terminal.as_controlling)
+    terminal.expect("\x1b[2J")
+    assert ran.wait(PATIENCE_SECONDS) == 0
+
+
 def test_without_a_terminal_a_shell_reads_its_script(cli, sbx):
     ran = cli("shell", sbx.id, input="echo $((6 * 7)); test -t 0")
     assert (ran.returncode, ran.stdout) == (1, "42\n")
