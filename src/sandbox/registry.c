@@ -275,7 +275,7 @@ struct sandboxes *sandboxes_open(struct store *store, struct egress *egress, int
                                   err))
             return NULL;
     } while (page.cursor);
-    if (!stop_unrecorded(all, err))
+    if (!saves_check_database(all, err) || !stop_unrecorded(all, err))
         return NULL;
     for_each(all, sandbox_adopt);
     storage_recover(all);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "sandbox/features.h"
 #include "sandbox/life.h"
+#include "store/audit_record.h"
 #include "store/snapshot_record.h"
 
 #define ANSWER_MS (300 * CLOCK_SECOND)
@@ -49,6 +50,20 @@ void saves_remove(struct sandboxes *all, uint64_t id, bool wait)
         launcher_ask(all->launcher, &(struct launch_request){LAUNCH_REMOVE_SAVE, .save = id}, &err);
     if (channel < 0 || (wait && !launcher_receive(channel, &reply, PATIENCE_FOR(ANSWER_MS), &err)))
         log_error(&err);
+}
+
+bool saves_check_database(struct sandboxes *all, struct error *err)
+{
+    AUTO_BUFFER ids = {0};
+    struct audit_link head = {0};
+    if (!store_find_audit_head(all->store, &head, err) || (head.sequence == 0 && !list(all, &ids, err)))
+        return false;
+    if (ids.length == 0)
+        return true;
+    error_fill(err, ERROR_CONFLICT,
+               "The state folder has paused sandboxes or snapshots, but its database is empty");
+    return error_hint(
+        err, "Put server/sandpen.db back, in place of the new one. Or move saves/ away to give them up.");
 }
 
 bool saves_sweep(struct sandboxes *all, struct error *err)

@@ -29,6 +29,9 @@ bool saves_explain(const struct sandbox *sandbox, const char *doing, struct erro
 MUST_USE bool saves_has(struct sandboxes *all, uint64_t id, bool *found, struct error *err);
 /* A failure is only logged, as the next server tries again. 0 is fine. */
 void saves_remove(struct sandboxes *all, uint64_t id, bool wait);
+/* Fails if there are saves and the database has never recorded anything: it has been lost, and a sweep would
+ * take them all. */
+MUST_USE bool saves_check_database(struct sandboxes *all, struct error *err);
 /* Removes the saves that no record needs. Only while none is being made. */
 MUST_USE bool saves_sweep(struct sandboxes *all, struct error *err);
 /* The KEEPER_SAVE that makes the save `id`. */

@@ -1,5 +1,6 @@
 """Names, labels, leases, capacity, records, and what a crash of the server leaves."""
 
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -243,3 +244,24 @@ def test_a_sandbox_that_the_database_has_lost_is_stopped(start_server):
     assert disks(server)
     server.start()
     assert disks(server) == []
+
+
+def test_saves_outlast_a_start_with_no_database(start_server, tmp_path):
+    server = start_server("--api-addr", "none")
+    with server.client() as client:
+        sandbox = client.sandboxes.create(image="minimal")
+        sandbox.files.write("kept", "yes")
+        sandbox.snapshot("before", memory=False)
+        sandbox.stop()
+    server.stop()
+    aside = tmp_path / "server"
+    subprocess.run(["cp", "-a", server.home / "server", aside], check=True)
+    for file in server.home.glob("server/sandpen.db*"):
+        file.unlink()
+    for _ in range(2):
+        refusal = server.cli("serve", "--api-addr", "none")
+        assert refusal.returncode == 125 and "its database is empty" in refusal.stderr
+    shutil.rmtree(server.home / "server")
+    subprocess.run(["cp", "-a", aside, server.home / "server"], check=True)
+    with server.start().client() as client:
+        assert client.sandboxes.create(snapshot="before").files.read_text("kept") == "yes"
