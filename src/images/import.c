@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "images/builder.h"
 #include "images/scripts.h"
 #include "sandbox/internal.h"

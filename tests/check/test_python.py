@@ -64,6 +64,7 @@ RUNNABLE = [
     ("crew = team(agent(tools=run, max_iter=500))", {"max-iter"}),
     ("crew = team(agent(tools=run), cache=True)", set()),
     ("crew = team(agent(tools=run, mcps=['https://127.0.0.1:1/mcp']))", MIXED),
+    ("crew = team(agent(tools=run, multimodal=True))", MIXED),
     ("crew = team(agent(allow_code_execution=True, code_execution_mode='safe'))", {"allow-code-execution", "code-execution-mode"}),
     ("crew = team(agent(allow_code_execution=True))", {"allow-code-execution"}),
     (CUSTOM + "crew = team(agent(tools=[add, *run]))", MIXED),

@@ -92,7 +92,7 @@ def test_what_each_kind_of_tool_counts_as(model, sbx):
 
 
 def test_implicit_tools_count(model, sbx):
-    for option in ({"apps": ["gmail"]}, {"mcps": ["https://mcp.invalid/"]}):
+    for option in ({"apps": ["gmail"]}, {"mcps": ["https://mcp.invalid/"]}, {"multimodal": True}):
         assert rules(crew_of(agent(model, "A", crew_tools(sbx), **option))) == ["mixed-task"]
     crew = crew_of(agent(model, "A", crew_tools(sbx)))
     crew.tasks[0].input_files = {"report": object()}

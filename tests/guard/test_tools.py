@@ -2,6 +2,7 @@
 
 import json
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 import pytest
 from crewai import Crew
@@ -178,3 +179,10 @@ def test_a_missing_import_says_what_there_is_and_whether_more_can_be_had(sbx):
     assert "Nothing can be installed: this sandbox cannot reach" in told()
     sbx.distrust("A page")
     assert "Nothing can be installed: outside text" in told()
+
+
+def test_a_fetch_keeps_to_what_its_sandbox_denies(sbx):
+    sbx.network.set(deny=[urlsplit(PAGE_URL).hostname])
+    assert "block that address" in fetch_tool(sbx).run(url=PAGE_URL, file_name="a")
+    sbx.network.set(internet=False)
+    assert fetch_tool(sbx).run(url=PAGE_URL, file_name="a").startswith("Saved")

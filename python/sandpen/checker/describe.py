@@ -136,7 +136,8 @@ class Describer:
             for each in leaves(fields.get("code_execution_mode"))
             if runs_code or each != "safe"
         ]
-        added = [each for each in ("mcps", "apps", "a2a") if truth(fields.get(each)) is not False]
+        settings = ("mcps", "apps", "a2a", "multimodal")
+        added = [each for each in settings if truth(fields.get(each)) is not False]
         self._agents[agent] = policy.Agent(
             _text(fields.get("role")) or f"at line {where.line}",
             self.tools.all(fields.get("tools"), where),

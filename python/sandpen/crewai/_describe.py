@@ -21,7 +21,12 @@ _OWN = ((FetchTool, Kind.READS), (TypedTool, Kind.NEUTRAL))
 # CrewAI adds these for what the model already has as an agent's source or coworker.
 _ACCOUNTED_FOR = {"RecallMemoryTool", "RememberTool", "LoadSkillTool", "DeferredToolResultReader"}
 # So that declaring "mcps" or "apps" covers the tools that they turn into.
-_ADDED_BY = {"MCPNativeTool": "mcps", "MCPToolWrapper": "mcps", "CrewAIPlatformActionTool": "apps"}
+_ADDED_BY = {
+    "MCPNativeTool": "mcps",
+    "MCPToolWrapper": "mcps",
+    "CrewAIPlatformActionTool": "apps",
+    "AddImageTool": "multimodal",
+}
 
 
 def toolbox_of(tool: Any) -> Toolbox | None:
@@ -91,7 +96,7 @@ class Describer:
         is_set = "code_execution_mode" in agent.model_fields_set
         mode = settings.get("code_execution_mode") if is_set else None
         tools = agent.tools or ()
-        added = [each for each in ("mcps", "apps", "a2a") if settings.get(each)]
+        added = [each for each in ("mcps", "apps", "a2a", "multimodal") if settings.get(each)]
         # Such as a web search that the model's provider runs, which no hook sees.
         added += ["builtin_tools"] if getattr(agent.llm, "builtin_tools", None) else []
         return policy.Agent(

@@ -86,7 +86,7 @@ class FetchTool(SandboxTool):
             memory_mib=512,
             disk_mib=256 + 2 * (self.max_bytes >> 20),
             timeout_seconds=2 * _SECONDS,
-            network={"allow": self.allow},
+            network={"allow": self.allow, "deny": target.network.get().deny},
         )
         return Sandbox(target._transport, target._transport.run(flow))
 

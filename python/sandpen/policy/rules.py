@@ -54,7 +54,10 @@ def _mixed(view: _View) -> Iterator[Finding]:
                 else " Set allow_delegation=False, and pass results on as context."
             )
         if any(each.tool in each.holder.added_tools for each in reading):
-            fix += " No task can override mcps= or apps=: move them to an agent that runs no code."
+            fix += (
+                " No task can override mcps=, apps= or multimodal=:"
+                " move them to an agent that runs no code."
+            )
         if unknown := [each.tool.name for each in reading if not view.policy.knows(each.tool)]:
             fix += (
                 " An unknown tool counts as outside text. If it brings in none, declare it:"
