@@ -8,8 +8,13 @@
 
 #include "base/memory.h"
 
-const char *const program_own_names[] = {
-    "sandpen", "sandpen-launcher", "sandpen-init", "sandpen-build-image", "sandpen-memory.so", NULL};
+const char *const program_own_names[] = {"sandpen",
+                                         "sandpen-launcher",
+                                         "sandpen-init",
+                                         "sandpen-build-image",
+                                         "sandpen-memory.so",
+                                         "sandpen-criu.so",
+                                         NULL};
 
 char *program_find(const char *name)
 {

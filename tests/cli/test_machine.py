@@ -95,6 +95,8 @@ def test_setup_lets_one_user_in_and_can_be_run_again(machine, systemd):
         note = machine.run(f"{INSTALLED} exec early cat note", user="sandpen-member")
         assert note.stdout == "kept\n"
 
+    built = [each.name for each in PROGRAMS.glob("sandpen*") if each.is_file()]
+    assert sorted(machine.run(f"ls {Path(INSTALLED).parent}").stdout.split()) == sorted(built)
     refused = machine.run(f"{INSTALLED} ls", user="sandpen-outsider", check=False)
     assert refused.returncode == 125
     assert "setup" in refused.stderr
