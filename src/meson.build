@@ -14,6 +14,7 @@ shared_sources = files(
   'base/socket.c',
   'base/text.c',
   'base/thread.c',
+  'base/ticker.c',
   'wire/epitaph.c',
   'wire/frame.c',
   'wire/handshake.c',

@@ -4,18 +4,17 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/thread.h"
+#include "base/ticker.h"
 
 #define ROUND_MS CLOCK_SECOND
 
 struct warden {
     struct store *store;
-    struct thread_group thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct ward *wards;
     struct ward *visited; /* It cannot leave, though the lock is free. */
-    bool ended;
+    struct ticker *ticker;
 };
 
 /* Shutting only the reading side ends the request's waits, and still lets it tell the client why. A client
@@ -30,8 +29,10 @@ static void visit(struct store *store, struct ward *ward)
     }
 }
 
-static void make_round(struct warden *warden)
+static int64_t make_round(void *context)
 {
+    struct warden *warden = context;
+    LOCKED(&warden->lock);
     int64_t recent = clock_now() - ROUND_MS;
     for (struct ward *ward = warden->wards; ward; ward = ward->next) {
         if (ward->entered_at > recent)
@@ -43,36 +44,20 @@ static void make_round(struct warden *warden)
         warden->visited = NULL;
         pthread_cond_broadcast(&warden->changed);
     }
-}
-
-static void patrol(void *argument)
-{
-    struct warden *warden = argument;
-    LOCKED(&warden->lock);
-    for (int64_t due = 0; !warden->ended;) {
-        if (thread_wait(&warden->changed, &warden->lock, due))
-            continue;
-        make_round(warden);
-        due = clock_after(ROUND_MS);
-    }
+    return ROUND_MS;
 }
 
 struct warden *warden_start(struct store *store, struct error *err)
 {
     AUTO(warden) warden = NEW(struct warden);
-    *warden = (struct warden){store, THREAD_GROUP_INIT, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
-    return thread_start(&warden->thread, patrol, warden, err) ? TAKE(warden) : NULL;
+    *warden = (struct warden){store, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    return (warden->ticker = ticker_start(make_round, warden, err)) ? TAKE(warden) : NULL;
 }
 
 void warden_stop(struct warden *warden)
 {
-    if (!warden)
-        return;
-    pthread_mutex_lock(&warden->lock);
-    warden->ended = true;
-    pthread_cond_broadcast(&warden->changed);
-    pthread_mutex_unlock(&warden->lock);
-    thread_group_wait(&warden->thread);
+    if (warden)
+        ticker_stop(warden->ticker);
     free(warden);
 }
 
@@ -91,7 +76,7 @@ void warden_leave(struct warden *warden, struct ward *ward)
 {
     LOCKED(&warden->lock);
     while (warden->visited == ward)
-        thread_wait(&warden->changed, &warden->lock, CLOCK_NEVER);
+        pthread_cond_wait(&warden->changed, &warden->lock);
     *ward->link = ward->next;
     if (ward->next)
         ward->next->link = ward->link;

@@ -4,7 +4,7 @@
 #include "audit/stats.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/thread.h"
+#include "base/ticker.h"
 
 #define DEFAULT_DAYS 90
 #define MAX_DAYS 36500
@@ -14,10 +14,7 @@
 struct retention {
     struct store *store;
     int64_t keep_ms;
-    struct thread_group thread;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    bool ended;
+    struct ticker *ticker;
 };
 
 bool retention_load(struct config *config, uint64_t *days, struct error *err)
@@ -26,48 +23,30 @@ bool retention_load(struct config *config, uint64_t *days, struct error *err)
     return config_number(config, "audit.retention_days", 0, MAX_DAYS, days, err);
 }
 
-/* False once it is time to end. */
-static bool rest(struct retention *retention, int64_t milliseconds)
+static int64_t prune(void *context)
 {
-    LOCKED(&retention->lock);
-    int64_t deadline = clock_after(milliseconds);
-    while (!retention->ended && thread_wait(&retention->changed, &retention->lock, deadline)) {
-    }
-    return !retention->ended;
-}
-
-static void prune(void *argument)
-{
-    struct retention *retention = argument;
+    struct retention *retention = context;
+    struct error err;
     bool records, history;
-    do {
-        struct error err;
-        int64_t time = clock_wall() - retention->keep_ms;
-        if (!chain_prune(retention->store, time, &records, &err)
-            || !store_prune_history(retention->store, time, &history, &err)) {
-            error_fill_context(&err, "Pruning old records");
-            log_error(&err);
-            records = history = false;
-        }
-    } while (rest(retention, records || history ? PAUSE_MS : STATS_HOUR_MS));
+    int64_t time = clock_wall() - retention->keep_ms;
+    if (chain_prune(retention->store, time, &records, &err)
+        && store_prune_history(retention->store, time, &history, &err))
+        return records || history ? PAUSE_MS : STATS_HOUR_MS;
+    error_fill_context(&err, "Pruning old records");
+    log_error(&err);
+    return STATS_HOUR_MS;
 }
 
 struct retention *retention_start(struct store *store, uint64_t days, struct error *err)
 {
     AUTO(retention) retention = NEW(struct retention);
-    *retention = (struct retention){store, (int64_t)days * 24 * STATS_HOUR_MS, THREAD_GROUP_INIT,
-                                    PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
-    return days == 0 || thread_start(&retention->thread, prune, retention, err) ? TAKE(retention) : NULL;
+    *retention = (struct retention){store, (int64_t)days * 24 * STATS_HOUR_MS};
+    return days == 0 || (retention->ticker = ticker_start(prune, retention, err)) ? TAKE(retention) : NULL;
 }
 
 void retention_stop(struct retention *retention)
 {
-    if (!retention)
-        return;
-    pthread_mutex_lock(&retention->lock);
-    retention->ended = true;
-    pthread_cond_broadcast(&retention->changed);
-    pthread_mutex_unlock(&retention->lock);
-    thread_group_wait(&retention->thread);
+    if (retention)
+        ticker_stop(retention->ticker);
     free(retention);
 }
