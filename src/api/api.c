@@ -1,13 +1,13 @@
 /* The router. Whoever has no key learns of no route but the public ones. */
 #include <string.h>
 
-#include "api/field.h"
 #include "api/health_routes.h"
 #include "api/once.h"
 #include "audit/audit.h"
 #include "audit/refusal.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "http/field.h"
 
 #define BEARER "Bearer "
 #define MAX_PUBLIC_BODY (4 * KIB)

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "api/call.h"
-#include "api/field.h"
 #include "api/value.h"
 #include "audit/chain.h"
 #include "audit/moment.h"
@@ -11,6 +10,7 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "http/field.h"
 
 #define LINES_TYPE "application/x-ndjson"
 #define EXPORT_BATCH 1000
@@ -61,7 +61,7 @@ static bool list_records(struct call *call, struct error *err)
 {
     struct page page;
     struct id_text sandbox;
-    if (!field_read_page(call->query, &page, err))
+    if (!call_read_page(call, &page, err))
         return false;
     AUTO(search) search = open_search(call, (struct audit_filter){.before = page.cursor}, &sandbox, err);
     AUTO_BUFFER lines = {0};

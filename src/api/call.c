@@ -2,11 +2,27 @@
 
 #include "api/value.h"
 #include "base/log.h"
+#include "base/text.h"
+#include "http/field.h"
 
+#define DEFAULT_PAGE 100
+#define MAX_PAGE 1000
 #define EVENTS_TYPE "application/x-ndjson"
 /* How long a client may leave an answer unread, or a body unsent. A pager can hold output for long. */
 #define READER_MS (3600 * CLOCK_SECOND)
 #define WRITER_MS (3600 * CLOCK_SECOND)
+
+bool call_read_page(struct call *call, struct page *page, struct error *err)
+{
+    const char *cursor = "0";
+    page->limit = DEFAULT_PAGE;
+    if (!field_read_query(
+            call->query,
+            FIELDS({"limit", FIELD_NUMBER, &page->limit, 1, MAX_PAGE}, {"cursor", FIELD_TEXT, &cursor}), err))
+        return false;
+    return text_parse_number(cursor, 10, INT64_MAX, &page->cursor)
+           || error_set(err, ERROR_INVALID_REQUEST, "cursor must be the next_cursor of an earlier page");
+}
 
 static int append(const char *text, size_t length, void *buffer)
 {

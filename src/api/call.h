@@ -46,6 +46,9 @@ extern const struct route api_server_routes[], api_sandbox_routes[], api_pause_r
     api_login_routes[], api_trust_routes[], api_usage_routes[], api_storage_routes[], api_audit_routes[],
     api_health_routes[];
 
+/* The parameters `limit` and `cursor`. */
+MUST_USE bool call_read_page(struct call *call, struct page *page, struct error *err);
+
 /* ---- Answering. Each takes over the JSON that it is given. */
 
 /* Always true. `body` is NULL for status 204. */

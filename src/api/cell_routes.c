@@ -1,10 +1,10 @@
 /* Notebook cells and their contexts. */
 #include "api/call.h"
 #include "api/command_routes.h"
-#include "api/field.h"
 #include "api/value.h"
 #include "base/memory.h"
 #include "cells/cell.h"
+#include "http/field.h"
 
 static const char *const error_part_names[CELL_ERROR_PART_COUNT] = {"name", "value", "traceback"};
 
@@ -129,7 +129,7 @@ static bool list(struct call *call, struct error *err)
 {
     struct page page;
     AUTO_JSON all = json_array();
-    if (!field_read_page(call->query, &page, err)
+    if (!call_read_page(call, &page, err)
         || !context_list(call->sandbox, &call->caller, (struct context_visitor){add_context, all},
                          &call->patience, err))
         return false;

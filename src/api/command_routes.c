@@ -4,11 +4,11 @@
 #include <signal.h>
 
 #include "api/call.h"
-#include "api/field.h"
 #include "api/value.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "http/base64.h"
+#include "http/field.h"
 
 #define MAX_WAIT_SECONDS 60
 
@@ -188,7 +188,7 @@ static bool list(struct call *call, bool running_only, struct error *err)
 {
     struct page page;
     AUTO_JSON items = json_array();
-    return field_read_page(call->query, &page, err)
+    return call_read_page(call, &page, err)
            && command_list(call->sandbox, running_only, &page, (struct command_visitor){add_command, items},
                            err)
            && call_reply_page(call, TAKE(items), &page);

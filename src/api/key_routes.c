@@ -2,10 +2,10 @@
 #include "api/key_routes.h"
 
 #include "account/project.h"
-#include "api/field.h"
 #include "api/value.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "http/field.h"
 
 #define HOUR_MS 3600000
 
@@ -90,7 +90,7 @@ static bool list(struct call *call, struct error *err)
 {
     struct page page;
     AUTO_BUFFER kept = {0};
-    if (!field_read_page(call->query, &page, err)
+    if (!call_read_page(call, &page, err)
         || !key_list(call->api->store, &call->caller, &page, keep_record, &kept, err))
         return false;
     AUTO_JSON items = json_array();
@@ -145,7 +145,7 @@ static bool list_projects(struct call *call, struct error *err)
 {
     struct page page;
     AUTO_JSON items = json_array();
-    return field_read_page(call->query, &page, err)
+    return call_read_page(call, &page, err)
            && project_list(call->api->store, &call->caller, &page, add_project, items, err)
            && call_reply_page(call, TAKE(items), &page);
 }

@@ -4,9 +4,9 @@
 
 #include "account/login.h"
 #include "account/session.h"
-#include "api/field.h"
 #include "api/key_routes.h"
 #include "api/value.h"
+#include "http/field.h"
 
 /* The console's page, which has the person type or confirm the code. */
 #define APPROVAL_PATH "/console/login"

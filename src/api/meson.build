@@ -4,7 +4,6 @@ server_sources += files(
   'call.c',
   'cell_routes.c',
   'command_routes.c',
-  'field.c',
   'file_routes.c',
   'health_routes.c',
   'key_routes.c',

@@ -1,8 +1,8 @@
 /* Network rules, the record of connections, and secrets. */
 #include "api/call.h"
-#include "api/field.h"
 #include "api/value.h"
 #include "egress/secret.h"
+#include "http/field.h"
 #include "sandbox/network.h"
 
 static bool get_rules(struct call *call, struct error *err)
@@ -33,7 +33,7 @@ static bool list_connections(struct call *call, struct error *err)
 {
     struct page page;
     AUTO_JSON items = json_array();
-    return field_read_page(call->query, &page, err)
+    return call_read_page(call, &page, err)
            && sandbox_list_connections(call->sandbox, &page, add_connection, items, err)
            && call_reply_page(call, TAKE(items), &page);
 }
@@ -50,7 +50,7 @@ static bool list_secrets(struct call *call, struct error *err)
 {
     struct page page;
     AUTO_JSON items = json_array();
-    return field_read_page(call->query, &page, err)
+    return call_read_page(call, &page, err)
            && secret_list(call->api->egress, &call->caller, &page, (struct secret_visitor){add_secret, items},
                           err)
            && call_reply_page(call, TAKE(items), &page);

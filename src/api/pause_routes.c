@@ -1,8 +1,8 @@
 /* Pausing, waking, forking, and snapshots. */
 #include "api/call.h"
-#include "api/field.h"
 #include "api/sandbox_routes.h"
 #include "api/value.h"
+#include "http/field.h"
 #include "sandbox/pause.h"
 #include "sandbox/snapshot.h"
 
@@ -77,7 +77,7 @@ static bool list_snapshots(struct call *call, struct error *err)
 {
     struct page page;
     AUTO_JSON items = json_array();
-    return field_read_page(call->query, &page, err)
+    return call_read_page(call, &page, err)
            && snapshot_list(call->api->sandboxes, &call->caller, &page, add_snapshot, items, err)
            && call_reply_page(call, TAKE(items), &page);
 }

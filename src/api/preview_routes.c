@@ -1,8 +1,8 @@
 /* Making and revoking previews. The previews themselves are served on another port, by src/preview. */
 #include "api/call.h"
-#include "api/field.h"
 #include "api/value.h"
 #include "base/memory.h"
+#include "http/field.h"
 
 /* `token` is NULL in a list. */
 static json_t *describe(struct call *call, const struct preview_record *record, const char *token)
@@ -66,7 +66,7 @@ static bool list(struct call *call, struct error *err)
 {
     struct page page;
     AUTO_JSON items = json_array();
-    return field_read_page(call->query, &page, err)
+    return call_read_page(call, &page, err)
            && preview_list(call->api->previews, call->sandbox, &page, add_record,
                            &(struct listing){call, items}, err)
            && call_reply_page(call, TAKE(items), &page);

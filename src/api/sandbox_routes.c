@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "api/field.h"
 #include "api/value.h"
 #include "base/text.h"
+#include "http/field.h"
 #include "sandbox/metering.h"
 
 static json_t *describe_pausing(const struct sandbox_record *record)
@@ -131,7 +131,7 @@ static bool list(struct call *call, struct error *err)
     AUTO_JSON labels = json_object();
     if (!field_read_query(call->query, FIELDS({"state", FIELD_TEXT, &state}, {"label", FIELD_LIST, &pairs}),
                           err)
-        || !field_read_page(call->query, &page, err) || !read_labels(pairs, labels, err))
+        || !call_read_page(call, &page, err) || !read_labels(pairs, labels, err))
         return false;
 
     bool all = text_equal(state, "all");

@@ -1,8 +1,8 @@
 /* Images and volumes. */
 #include "api/call.h"
-#include "api/field.h"
 #include "api/value.h"
 #include "base/memory.h"
+#include "http/field.h"
 #include "images/making.h"
 #include "images/spool.h"
 #include "sandbox/volume.h"
@@ -51,7 +51,7 @@ static bool list_images(struct call *call, struct error *err)
     AUTO_JSON stock = json_array();
     AUTO_JSON items = json_array();
     AUTO_STORAGE_LIST own = {0};
-    if (!field_read_page(call->query, &page, err) || !image_list(call->api->sandboxes, add_stock, stock, err))
+    if (!call_read_page(call, &page, err) || !image_list(call->api->sandboxes, add_stock, stock, err))
         return false;
     for (; page.cursor < json_array_size(stock) && page.limit > 0; page.limit--)
         json_array_append(items, json_array_get(stock, page.cursor++));
@@ -212,7 +212,7 @@ static bool list_volumes(struct call *call, struct error *err)
 {
     struct page page;
     AUTO_STORAGE_LIST volumes = {0};
-    if (!field_read_page(call->query, &page, err)
+    if (!call_read_page(call, &page, err)
         || !storage_list(call->api->sandboxes, &call->caller, STORAGE_VOLUME, &page, &volumes, err))
         return false;
     json_t *items = json_array();

@@ -1,7 +1,7 @@
 /* Marking a sandbox as untrusted, and lifting the mark. */
 #include "api/call.h"
-#include "api/field.h"
 #include "api/sandbox_routes.h"
+#include "http/field.h"
 #include "sandbox/trust.h"
 
 static bool distrust(struct call *call, struct error *err)

@@ -28,6 +28,7 @@ http_sources = files(
   'draft.c',
   'exchange.c',
   'failure.c',
+  'field.c',
   'listen.c',
   'parser.c',
   'proxy.c',

@@ -1,4 +1,4 @@
-#include "api/field.h"
+#include "http/field.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -7,8 +7,6 @@
 #include "base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define DEFAULT_PAGE 100
-#define MAX_PAGE 1000
 /* A parsed value takes far more memory than its text, so their number is limited as well as the body's size.
  */
 #define MAX_VALUES 200000
@@ -127,18 +125,6 @@ bool field_read_query(json_t *query, const struct field *fields, struct error *e
             return refuse(field, err);
     }
     return true;
-}
-
-bool field_read_page(json_t *query, struct page *page, struct error *err)
-{
-    const char *cursor = "0";
-    page->limit = DEFAULT_PAGE;
-    if (!field_read_query(
-            query,
-            FIELDS({"limit", FIELD_NUMBER, &page->limit, 1, MAX_PAGE}, {"cursor", FIELD_TEXT, &cursor}), err))
-        return false;
-    return text_parse_number(cursor, 10, INT64_MAX, &page->cursor)
-           || error_set(err, ERROR_INVALID_REQUEST, "cursor must be the next_cursor of an earlier page");
 }
 
 static bool is_listed(const char *name, const char *list)

@@ -6,7 +6,6 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "store/store.h"
 
 enum field_type {
     FIELD_TEXT,    /* const char *, with no NUL */
@@ -34,8 +33,6 @@ struct field {
 MUST_USE bool field_read_object(json_t *object, const struct field *fields, struct error *err);
 /* `query` is from field_parse_query. Only a FIELD_LIST may be given more than once. */
 MUST_USE bool field_read_query(json_t *query, const struct field *fields, struct error *err);
-/* The parameters `limit` and `cursor`. */
-MUST_USE bool field_read_page(json_t *query, struct page *page, struct error *err);
 
 /* An object with a list of values for each name. The values need not be UTF-8, as a path need not. A name
  * that is not in `allowed`, a list with spaces between, is refused. */
