@@ -2,6 +2,7 @@
 
 import os
 import re
+import re
 import select
 import stat
 import statistics
@@ -107,6 +108,8 @@ def _cold_boot(server: Server, sandbox: str, scratch: Path) -> Callable[[], floa
     for index, option in enumerate(ours):
         if option == "-device":
             command += [option, ours[index + 1]]
+            if slot := re.search(r"drive=(volume\d+)", ours[index + 1]):
+                command += ["-blockdev", f"driver=null-co,node-name={slot[1]},read-zeroes=on"]
 
     def boot() -> float:
         run("mkfs.ext4", "-qF", "-O", "^has_journal", "-Enodiscard", scratch / "disk", "4G")

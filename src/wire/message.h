@@ -55,8 +55,8 @@ enum message_type {
     REQUEST_REFRESH = 88,
     /* No payload. Guest: DATA holding a struct machine_gauges, DONE. */
     REQUEST_GAUGES = 89,
-    /* No payload. Guest: DONE, once its disk and volumes hold all their files and will not change until the next
-     * REQUEST_REFRESH. One that shares the host's kernel leaves that to the launcher. */
+    /* No payload. Guest: DONE, once its disk and volumes hold all their files and will not change until the
+     * next REQUEST_REFRESH. One that shares the host's kernel leaves that to the launcher. */
     REQUEST_STILL = 90,
     /* A struct mounts (wire/mounts.h), once, to a machine that has just started with volumes. Guest: DONE. */
     REQUEST_MOUNT = 91,

@@ -125,8 +125,8 @@ def test_setup_refuses_before_it_starts_anything(machine, script, cause):
 def doctor(machine, script):
     finished = machine.run(f"{script} $SANDPEN doctor --json", check=False)
     assert finished.stdout, finished.stderr
-    # That row depends on whether this machine has KVM. tests/microvm has its tests.
-    rows = (row for row in json.loads(finished.stdout) if row["check"] != "isolation")
+    # These depend on the machine's KVM and CRIU. tests/microvm and tests/pause have their tests.
+    rows = (row for row in json.loads(finished.stdout) if row["check"] not in ("isolation", "criu"))
     return finished.returncode, {row["check"]: row for row in rows}
 
 

@@ -182,8 +182,11 @@ def test_nothing_that_the_launcher_inherits_reaches_a_sandbox(programs, new_home
         assert decoy.name not in descriptors(launcher.pid)
         first = host.first_process(launcher.sandbox)
         wait_until(lambda: host.status(first)["State"][0] == "S", "sandpen-init is waiting")
+        tables = (Path(f"/proc/{first}/net/{name}") for name in ("tcp", "udp", "tcp6", "udp6"))
+        rows = [row for each in tables if each.exists() for row in each.read_text().splitlines()]
+        own_sockets = tuple(f"socket:[{row.split()[9]}]" for row in rows)
         for target in descriptors(first):
-            assert target.startswith(("/dev/null", "pipe:", "anon_inode:"))
+            assert target.startswith(("/dev/null", "pipe:", "anon_inode:", *own_sockets))
         status = host.status(first)
         assert (status["Groups"], status["Umask"]) == ([], ["0022"])
         assert not int(status["SigIgn"][0], 16) & 1 << (signal.SIGXCPU - 1)

@@ -72,7 +72,8 @@ static void test_a_device_alone_does_not_promise_kvm(void **state)
                      access("/dev/kvm", F_OK) == 0);
 }
 
-/* Each generation starts from the last one's file, and reads, changes, zeroes and discards pages at random. */
+/* Each generation starts from the last one's file, and reads, changes, zeroes and discards pages at random.
+ */
 static void test_changed_pages_are_laid_over_a_copy_of_the_base(void **state)
 {
     (void)state;
@@ -153,10 +154,22 @@ static void test_qemu_can_make_no_process_or_socket_and_grow_no_file(void **stat
     struct error err;
     const long no_thread = 0x800; /* CLONE_SIGHAND without CLONE_VM */
     const long refused[][3] = {
-        {SYS_clone, no_thread}, {SYS_socket, -1},         {SYS_connect, -1},       {SYS_bind, -1},
-        {SYS_unshare, -1},      {SYS_setns, -1},          {SYS_mount},             {SYS_ptrace, -1, -1},
-        {SYS_kill, INT32_MAX},  {SYS_execveat, -1},       {SYS_memfd_create},      {SYS_mknodat, -1},
-        {SYS_fchmod, -1},       {SYS_ioctl, -1, TIOCSTI}, {SYS_fcntl, -1, F_SETLK}, {SYS_fallocate, -1, FALLOC_FL_KEEP_SIZE},
+        {SYS_clone, no_thread},
+        {SYS_socket, -1},
+        {SYS_connect, -1},
+        {SYS_bind, -1},
+        {SYS_unshare, -1},
+        {SYS_setns, -1},
+        {SYS_mount},
+        {SYS_ptrace, -1, -1},
+        {SYS_kill, INT32_MAX},
+        {SYS_execveat, -1},
+        {SYS_memfd_create},
+        {SYS_mknodat, -1},
+        {SYS_fchmod, -1},
+        {SYS_ioctl, -1, TIOCSTI},
+        {SYS_fcntl, -1, F_SETLK},
+        {SYS_fallocate, -1, FALLOC_FL_KEEP_SIZE},
     };
     assert_true(calls_compile(&err));
     for (size_t i = 0; i < COUNT(refused); i++) {
