@@ -26,11 +26,12 @@ enum controller {
     CPU_TIME,
     MEMORY,
     PIDS,
-    CONTROLLER_COUNT,
     /* No controller, but a part of every group of version 2. A host need not have it. */
-    FREEZER = CONTROLLER_COUNT,
+    FREEZER,
     HIERARCHY_COUNT
 };
+
+#define CONTROLLER_COUNT FREEZER
 
 /* Tables with two columns are indexed by `unified`: version 1, then version 2. */
 static const char *const controller_names[CONTROLLER_COUNT][2] = {

@@ -122,8 +122,9 @@ static bool start(struct machine *machine, struct error *err)
 static bool assemble_stage(const struct machine *machine, struct error *err)
 {
     pid_t pid = process_fork(CLONE_NEWUSER, -1, NULL);
-    while (pid == 0)
-        pause();
+    if (pid == 0)
+        for (;;)
+            pause();
     if (pid < 0)
         return error_errno(err, "making a user namespace");
     bool assembled = equip_process(machine, pid, err);

@@ -144,7 +144,7 @@ static void remove_cpus(int sys)
 {
     int fd = openat(sys, CPU_FOLDER, O_RDONLY | O_CLOEXEC);
     AUTO_DIR cpus = fd < 0 ? NULL : fdopendir(fd);
-    for (const char *name; (name = folder_next(cpus));)
+    for (const char *name; cpus && (name = folder_next(cpus));)
         unlinkat(fd, name, AT_REMOVEDIR);
 }
 
