@@ -31,7 +31,7 @@ add_project_arguments(
 )
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
 
-# sandpen-init is static, which rules ASan out. It gets UBSan in the form that needs no library.
+# The guests' programs are static, which rules ASan out. They get UBSan in the form that needs no library.
 if get_option('sanitize') or get_option('fuzz')
   sanitizers = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all', '-fno-omit-frame-pointer']
   if get_option('fuzz')
@@ -58,14 +58,25 @@ import('fs').copyfile(
   install_dir: programs_dir,
   install_mode: 'rwxr-xr-x',
 )
+static_program = {
+  'include_directories': includes,
+  'pie': false,
+  'c_args': ['-fPIE', '-ffunction-sections', '-fdata-sections'],
+  'link_args': ['-static-pie', '-Wl,--gc-sections'],
+}
 executable(
   'sandpen-init',
   init_sources,
-  include_directories: includes,
   dependencies: guest_flags,
-  pie: false,
-  c_args: ['-fPIE', '-ffunction-sections', '-fdata-sections'],
-  link_args: ['-static-pie', '-Wl,--gc-sections'],
+  kwargs: static_program,
+  install: true,
+  install_dir: programs_dir,
+)
+executable(
+  'sandpen-agent',
+  ['src/agent/main.c', agent_sources],
+  dependencies: agent_needs,
+  kwargs: static_program,
   install: true,
   install_dir: programs_dir,
 )

@@ -244,6 +244,270 @@ paths:
         "204": {description: Deleted}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/agents:
+    post:
+      summary: Declare a sealed agent
+      description: It needs `name` and `provider`, and `model` unless the provider is `mock`.
+      parameters:
+        - {name: dry_run, in: query, description: "Check it and show it, with status 200, and store nothing.", schema: {type: boolean}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/AgentDefinition"}}}}
+      responses:
+        "201": {$ref: "#/components/responses/Agent"}
+        "200": {$ref: "#/components/responses/Agent"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      summary: List agents, newest first
+      parameters:
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Agent"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/agents/{agent}:
+    parameters: [{name: agent, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: An agent, by its id or name
+      responses:
+        "200": {$ref: "#/components/responses/Agent"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      summary: Change an agent
+      description: A list replaces the whole list. The caller's key pays for the agent from then on.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/AgentDefinition"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Agent"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Delete an agent with its conversations
+      responses:
+        "204": {description: Deleted}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/agents/{agent}/skills:
+    parameters: [{name: agent, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Ask for a skill to be added, or replaced
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/NewSkill"}}}}
+      responses:
+        "202": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/agents/{agent}/skills/{skill}:
+    parameters: [{name: agent, in: path, required: true, schema: {type: string}}, {name: skill, in: path, required: true, schema: {type: string}}]
+    delete:
+      summary: Remove a skill
+      responses:
+        "204": {description: Deleted}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/channels:
+    post:
+      summary: Make a channel
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/ChannelDefinition"}}}}
+      responses:
+        "201": {$ref: "#/components/responses/Channel"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      summary: List channels, newest first
+      parameters:
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Channel"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/channels/{channel}:
+    parameters: [{name: channel, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: A channel, by its id or name
+      responses:
+        "200": {$ref: "#/components/responses/Channel"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      summary: Rename a channel, or replace its members
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/ChannelDefinition"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Channel"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Delete a channel with its conversations
+      responses:
+        "204": {description: Deleted}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/ui/chat/send:
+    post:
+      summary: Send a message to an agent or a channel
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/NewMessage"}}}}
+      responses:
+        "202": {description: It is queued, content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/ui/chat/{group}/messages:
+    parameters: [{name: group, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: A chat's messages, oldest first
+      parameters:
+        - {name: thread, in: query, schema: {type: string, default: main}}
+        - {name: all, in: query, description: "Also people's own messages, and hand-offs.", schema: {type: boolean}}
+        - {name: stream, in: query, description: "An endless stream of `message` events, each with a `message`, and an `idle` event whenever the queue has been emptied.", schema: {type: boolean}}
+        - {name: wait_seconds, in: query, description: "Wait this long for a first message.", schema: {type: number, minimum: 0, maximum: 60}}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200": {description: The messages, content: {application/json: {schema: {$ref: "#/components/schemas/Messages"}}, application/x-ndjson: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/handoffs:
+    get:
+      summary: List hand-offs, newest first
+      parameters:
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Message"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/conversations:
+    get:
+      summary: List chats, newest first
+      parameters:
+        - {name: group, in: query, description: "Only those with this agent or channel.", schema: {type: string}}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Conversation"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/conversations/{conversation}:
+    parameters: [{name: conversation, in: path, required: true, schema: {type: string}}]
+    delete:
+      summary: Delete a chat, with its histories, files and keys
+      responses:
+        "204": {description: Deleted}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/conversations/{conversation}/files:
+    parameters: [{name: conversation, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: List an agent's files in a chat
+      parameters:
+        - {name: agent, in: query, description: "Whose files. By default, those of the agent that the chat is with.", schema: {type: string}}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/WorkspaceFile"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/conversations/{conversation}/files/content:
+    parameters: [{name: conversation, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: Read one of them
+      parameters:
+        - {name: agent, in: query, description: "Whose files. By default, those of the agent that the chat is with.", schema: {type: string}}
+        - {name: path, in: query, schema: {type: string}}
+      responses:
+        "200": {description: Its bytes, content: {application/octet-stream: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/approvals:
+    post:
+      summary: Ask a person a question
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/NewApproval"}}}}
+      responses:
+        "201": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      summary: List requests, newest first, without their changes and digests
+      parameters:
+        - {name: state, in: query, schema: {enum: [pending, approved, denied, withdrawn, expired]}}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Approval"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/approvals/{approval}:
+    parameters: [{name: approval, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: A request, with its exact change and its digest
+      parameters:
+        - {name: wait_seconds, in: query, description: "Wait this long while it is pending.", schema: {type: number, minimum: 0, maximum: 60}}
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/approvals/{approval}/approve:
+    parameters: [{name: approval, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Approve a request, and so make its change
+      description: It needs the digest, and a key that had no part in the request.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/approvals/{approval}/deny:
+    parameters: [{name: approval, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Deny a request
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/approvals/{approval}/withdraw:
+    parameters: [{name: approval, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Withdraw a request
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/audit/records/{record}/content:
+    parameters: [{name: record, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: The sealed content of a conversation's audit record, by its sequence
+      responses:
+        "200": {description: The content, content: {application/json: {schema: {type: object}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/criu/check:
     post:
       summary: Check that a container's memory can be saved and restored
@@ -1199,6 +1463,9 @@ components:
     Entry: {description: The entry, content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
     Network: {description: The rules, content: {application/json: {schema: {$ref: "#/components/schemas/Network"}}}}
     Secret: {description: The secret, content: {application/json: {schema: {$ref: "#/components/schemas/Secret"}}}}
+    Agent: {description: The agent, content: {application/json: {schema: {$ref: "#/components/schemas/Agent"}}}}
+    Channel: {description: The channel, content: {application/json: {schema: {$ref: "#/components/schemas/Channel"}}}}
+    Approval: {description: The request, content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}}
     Commands:
       description: A page of commands
       content:
@@ -1497,6 +1764,181 @@ components:
         hosts: {type: array, items: {type: string}}
         created_at: {$ref: "#/components/schemas/Time"}
         updated_at: {$ref: "#/components/schemas/Time"}
+
+    Names: {type: array, items: {type: string}}
+
+    AgentDefinition:
+      type: object
+      description: agents.md explains the fields. An empty string unsets one.
+      properties:
+        name: {type: string, maxLength: 128}
+        provider: {type: string, examples: [openai, anthropic, openrouter, ollama, mock]}
+        model: {type: string}
+        base_url: {type: string}
+        key_secret: {type: string, description: The name of a secret that holds the provider's key.}
+        identity: {type: string}
+        soul: {type: string}
+        instructions: {type: string}
+        image: {type: string, default: default, description: Of the sandboxes for its code and its MCP servers.}
+        tools: {type: array, items: {enum: [read_file, write_file, list_dir, http_fetch, web_search, sandbox_exec, create_agent, request_access]}}
+        allow_hosts: {$ref: "#/components/schemas/Names"}
+        hands_to: {$ref: "#/components/schemas/Names", description: Agents that it may hand work to.}
+        mcp_servers:
+          type: array
+          maxItems: 16
+          items:
+            type: object
+            required: [name]
+            properties:
+              name: {type: string, pattern: "^[a-z0-9-]{1,24}$"}
+              url: {type: [string, "null"]}
+              command: {type: [string, "null"], description: A script for bash. Give this or `url`.}
+              secret: {type: [string, "null"]}
+              kind: {enum: [reads, executes, neutral, null], default: reads}
+        limits:
+          type: object
+          description: Those that are left out stay as they were.
+          properties:
+            max_tool_rounds: {type: integer, minimum: 0, maximum: 1000, default: 25}
+            calls_per_minute: {type: integer, minimum: 1, maximum: 1000000, default: 120}
+            tokens_per_day: {type: integer, minimum: 1, default: 5000000}
+            max_output_tokens: {type: integer, minimum: 1, maximum: 1000000, default: 4096}
+            history_kib: {type: integer, minimum: 0, maximum: 4096, default: 256}
+            idle_seconds: {type: integer, minimum: 0, maximum: 86400, default: 300}
+
+    Agent:
+      $ref: "#/components/schemas/AgentDefinition"
+      properties:
+        id: {type: string}
+        handle: {type: string, description: Its name as a mention spells it.}
+        project: {type: string}
+        key_id: {type: string, description: The key that pays for it.}
+        created_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {type: [string, "null"]}
+        skills:
+          type: array
+          items: {type: object, properties: {name: {type: string}, description: {type: string}, tools: {$ref: "#/components/schemas/Names"}}}
+        warnings:
+          description: What cannot work yet.
+          type: array
+          items: {type: object, properties: {message: {type: string}, hint: {type: string}}}
+
+    NewSkill:
+      type: object
+      required: [files]
+      properties:
+        files: {type: object, additionalProperties: {type: string}, description: The text of each relative path. One must be SKILL.md.}
+
+    ChannelDefinition:
+      type: object
+      properties:
+        name: {type: string, maxLength: 128}
+        members:
+          description: An answer has them in the order that they speak.
+          type: array
+          maxItems: 64
+          items:
+            type: object
+            required: [agent]
+            properties:
+              agent: {type: string}
+              agent_id: {type: string, readOnly: true}
+              engage: {enum: [mention, sticky, pattern, always], description: "By default `mention`, or `pattern` if there is one."}
+              pattern: {type: [string, "null"], maxLength: 1024}
+              priority: {type: integer, minimum: 0, maximum: 1000000, default: 0}
+              exclusive: {type: boolean, default: false}
+              otherwise: {enum: [remember, drop], default: remember}
+
+    Channel:
+      $ref: "#/components/schemas/ChannelDefinition"
+      properties:
+        id: {type: string}
+        handle: {type: string}
+        project: {type: string}
+        key_id: {type: string}
+        created_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
+
+    NewMessage:
+      type: object
+      required: [agentGroupID, text]
+      properties:
+        agentGroupID: {type: string, description: "An agent or a channel, by its id or name."}
+        text: {type: string, description: At most 256 KiB.}
+        thread: {type: string, default: main, pattern: "^[A-Za-z0-9._-]{1,63}$"}
+        untrusted: {type: boolean, default: false, description: The text comes from outside.}
+
+    Receipt:
+      type: object
+      properties:
+        conversationId: {type: string}
+        messageId: {type: string}
+        cursor: {type: string, description: The answers come after it.}
+        engaged: {$ref: "#/components/schemas/Names", description: The agents that will answer.}
+
+    Message:
+      type: object
+      properties:
+        id: {type: string}
+        content: {type: string}
+        timestamp: {$ref: "#/components/schemas/Time"}
+        kind: {enum: [message, answer, handoff, notice], description: "A notice is the server's, such as why an agent could not answer."}
+        sender: {type: [string, "null"], description: "An agent's name, or for a `message` the key's id."}
+        receiver: {type: [string, "null"], description: Of a hand-off.}
+        untrusted: {type: boolean, description: Outside text had reached its sender.}
+        conversationId: {type: string}
+        cursor: {type: string}
+
+    Messages:
+      type: object
+      properties:
+        conversationId: {type: [string, "null"], description: Null until the first message.}
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        cursor: {type: string, description: Pass it to get only what follows.}
+        busy: {type: boolean, description: More is on its way.}
+
+    Conversation:
+      type: object
+      properties:
+        id: {type: string}
+        group_id: {type: string}
+        thread: {type: string}
+        project: {type: string}
+        created_at: {$ref: "#/components/schemas/Time"}
+
+    WorkspaceFile: {type: object, properties: {path: {type: string}, size: {type: integer}}}
+
+    NewApproval:
+      type: object
+      required: [summary]
+      properties:
+        summary: {type: string, description: At most 16 KiB.}
+        details: {type: object, description: It becomes the request's `change`.}
+        sandbox: {type: string}
+        timeout_seconds: {type: number, minimum: 1, maximum: 2592000, default: 86400}
+
+    Decision: {type: object, properties: {digest: {type: string}, note: {type: string, description: At most 2 KiB.}}}
+
+    Approval:
+      type: object
+      properties:
+        id: {type: string}
+        kind: {enum: [question, create_agent, grant_access, add_skill]}
+        state: {enum: [pending, approved, denied, withdrawn, expired]}
+        summary: {type: string}
+        change: {type: [object, "null"], description: Exactly what approving it does. Null in a list.}
+        digest: {type: [string, "null"]}
+        note: {type: [string, "null"]}
+        project: {type: string}
+        key_id: {type: string, description: "The key that asked, or that declared the agent that did."}
+        prompted_by: {type: [string, "null"], description: The key whose message the agent was answering.}
+        agent_id: {type: [string, "null"]}
+        sandbox_id: {type: [string, "null"]}
+        untrusted: {type: boolean, description: Outside text had reached the agent or the sandbox.}
+        created_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {$ref: "#/components/schemas/Time"}
+        decided_at: {type: [string, "null"]}
+        decided_by: {type: [string, "null"]}
 
     TerminalSize:
       type: object

@@ -3,7 +3,7 @@
 
 readonly BUILD_PACKAGES=(
     meson ninja-build pkgconf gcc libc6-dev 'libllhttp-dev|node-llhttp' libjansson-dev
-    libseccomp-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev libyaml-dev zlib1g-dev
+    libseccomp-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev libyaml-dev libpcre2-dev zlib1g-dev
 )
 readonly RUN_PACKAGES=(mmdebstrap debian-archive-keyring e2fsprogs ca-certificates)
 readonly MICROVM_PACKAGES=(qemu-system-x86 erofs-utils)

@@ -32,7 +32,14 @@ shared = declare_dependency(
 
 subdir('http')
 
-server_needs = [http, dependency('sqlite3'), dependency('libcrypto')]
+server_needs = [
+  http,
+  dependency('sqlite3'),
+  dependency('libcrypto'),
+  dependency('libcurl'),
+  dependency('libpcre2-8'),
+  dependency('yaml-0.1'),
+]
 server_sources = []
 # For the folders that compile text in.
 c_string_escapes = [['\\', '\\\\'], ['"', '\\"'], ['?', '\\?'], ['\n', '\\n']]
@@ -44,6 +51,7 @@ subdir('sandbox')
 subdir('cells')
 subdir('images')
 subdir('preview')
+subdir('agents')
 subdir('api')
 subdir('console')
 server = declare_dependency(
@@ -53,4 +61,5 @@ server = declare_dependency(
 
 subdir('cli')
 subdir('guest')
+subdir('agent')
 subdir('launcher')

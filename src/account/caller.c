@@ -17,9 +17,14 @@ static const struct {
     bool may[PERMISSION_COUNT]; /* The owner may do everything. */
 } roles[ROLE_COUNT] = {
     [ROLE_OWNER] = {true},
-    [ROLE_FULL] = {false, {[PERMISSION_ANY_KEY] = true, [PERMISSION_SEE] = true, [PERMISSION_USE] = true}},
+    [ROLE_FULL] = {false,
+                   {[PERMISSION_ANY_KEY] = true,
+                    [PERMISSION_SEE] = true,
+                    [PERMISSION_USE] = true,
+                    [PERMISSION_REVIEW] = true}},
     [ROLE_READ_ONLY] = {true, {[PERMISSION_ANY_KEY] = true, [PERMISSION_SEE] = true}},
-    [ROLE_APPROVER] = {false, {[PERMISSION_ANY_KEY] = true, [PERMISSION_APPROVE] = true}},
+    [ROLE_APPROVER] =
+        {false, {[PERMISSION_ANY_KEY] = true, [PERMISSION_REVIEW] = true, [PERMISSION_APPROVE] = true}},
 };
 
 bool caller_may(const struct caller *caller, enum permission permission, struct error *err)

@@ -21,6 +21,7 @@ enum permission {
     PERMISSION_ANY_KEY,    /* about the server, and about the caller */
     PERMISSION_SEE,        /* which things there are and what they cost, but nothing inside them */
     PERMISSION_USE,        /* making, changing, waking and stopping; commands, files and their history */
+    PERMISSION_REVIEW,     /* reading requests for approval */
     PERMISSION_APPROVE,    /* answering an agent's request for approval */
     PERMISSION_ADMINISTER, /* keys, limits and whatever holds for the whole server */
     PERMISSION_COUNT,

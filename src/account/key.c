@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define FIRST_NAME "owner"
+#define DEV_NAME ID_KEY "dev" /* Nobody else can take it. */
 #define ROOT_ID KEY_LOCAL_PREFIX "0"
 
 static bool check_name(const char *name, struct error *err)
@@ -171,4 +172,26 @@ bool key_make_first(struct store *store, bool replace, struct buffer *secret, st
         return false;
     buffer_put_text(secret, token.text);
     return true;
+}
+
+bool key_set_dev(struct store *store, const char *secret, struct caller *caller, struct error *err)
+{
+    struct key_record key, fresh = {.name = DEV_NAME, ROLE_FULL, {PROJECT_DEFAULT}, KEY_NO_LIMIT};
+    struct credential unknown = credential_new(CREDENTIAL_KEY);
+    if (!store_find_key(store, DEV_NAME, &key, err)
+        || (*key.id.text && !store_set_key_hash(store, key.id.text, credential_hash(unknown.text).text, err)))
+        return false;
+    if (!secret || caller_from_key(store, secret, caller, err))
+        return true;
+    bool stands = *key.id.text && !key.revoked_at;
+    if (store_begin(store, err)
+        && commit(store,
+                  (stands || add(store, &fresh, &unknown, err))
+                      && store_set_key_hash(store, (stands ? &key : &fresh)->id.text,
+                                            credential_hash(secret).text, err),
+                  err)
+        && caller_from_key(store, secret, caller, err))
+        return true;
+    error_fill_hint(err, "SANDPEN_API_KEY may hold a key that was revoked. Unset it, or choose another.");
+    return error_wrap(err, "Setting the key for --dev");
 }

@@ -37,3 +37,6 @@ MUST_USE bool key_spending_today(struct store *store, const struct key_record *r
 
 /* Makes the key named "owner" if there never was one, or with `replace` in any case, and appends it. */
 MUST_USE bool key_make_first(struct store *store, bool replace, struct buffer *secret, struct error *err);
+/* For `serve --dev`: makes `secret` a key, and gives its caller. With NULL, an earlier such secret stops
+ * working, since it may be one that was easy to type. */
+MUST_USE bool key_set_dev(struct store *store, const char *secret, struct caller *caller, struct error *err);

@@ -1,6 +1,7 @@
 /* The HTTP API, as docs/openapi.yaml describes it. */
 #pragma once
 
+#include "agents/agents.h"
 #include "api/warden.h"
 #include "http/server.h"
 #include "preview/preview.h"
@@ -15,6 +16,8 @@ struct api {
     struct egress *egress;
     struct previews *previews;
     struct warden *warden;
+    struct agents *agents;
+    const struct seal_key *key;
     bool log_requests;
 };
 

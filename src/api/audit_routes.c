@@ -1,6 +1,7 @@
 /* The audit trail, and outcomes over time. */
 #include <string.h>
 
+#include "agents/conversation.h"
 #include "api/call.h"
 #include "api/value.h"
 #include "audit/chain.h"
@@ -117,6 +118,22 @@ static bool export_records(struct call *call, struct error *err)
     return false;
 }
 
+static bool get_content(struct call *call, struct error *err)
+{
+    uint64_t sequence, last;
+    AUTO_BUFFER line = {0};
+    if (!text_parse_number(call->captures[0], 10, INT64_MAX - 1, &sequence) || sequence == 0)
+        return error_set(err, ERROR_NOT_FOUND, "That record has no sealed content");
+    AUTO(search) search =
+        search_open(call->api->store, &call->caller,
+                    (struct audit_filter){.after = sequence - 1, .before = sequence + 1}, NULL, err);
+    if (!search || !search_next(search, 1, &line, &last, err))
+        return false;
+    AUTO_JSON record = json_loads(buffer_text(&line), JSON_ALLOW_NUL, NULL);
+    json_t *content = conversation_unseal(call->api->agents, record, err);
+    return content && call_reply(call, 200, content);
+}
+
 static bool read_head(const char *text, struct audit_link *head, struct error *err)
 {
     AUTO_FREE char *number = memory_copy(text, strcspn(text, ":"));
@@ -176,5 +193,6 @@ const struct route api_audit_routes[] = {
      "sandbox type subject key agent task outcome text since until after follow", .needs = PERMISSION_USE},
     {"GET", "/v1/audit/verify", verify_records, "head", .needs = PERMISSION_ADMINISTER},
     {"GET", "/v1/stats", get_stats, "by days image", .needs = PERMISSION_SEE},
+    {"GET", "/v1/audit/records/{record}/content", get_content, .needs = PERMISSION_USE},
     {NULL},
 };

@@ -24,7 +24,8 @@ static struct digest digest_of_parts(const char *first, const char *second, cons
     return digest_of(buffer_bytes(&parts));
 }
 
-static bool replay(struct call *call, struct answer_record *earlier, const char *request, struct error *err)
+static bool replay(struct call *call, const char *name, struct answer_record *earlier, const char *request,
+                   struct error *err)
 {
     if (!text_equal(earlier->request, request)) {
         error_fill(err, ERROR_CONFLICT, "This Idempotency-Key was used for a different request");
@@ -36,9 +37,10 @@ static bool replay(struct call *call, struct answer_record *earlier, const char 
                                    : "has not been answered");
         return error_hint(err, "Look at what it did, and use a new key to do it again.");
     }
+    if (!seal_open(call->api->key, name, buffer_bytes(&earlier->body), &call->answer_body, err))
+        return error_wrap(err, "The answer kept for this Idempotency-Key");
     call->answer = ANSWER_WHOLE;
     call->status = earlier->status;
-    buffer_put(&call->answer_body, earlier->body.data, earlier->body.length);
     http_add_header(call->exchange, "Idempotent-Replayed", "true");
     return true;
 }
@@ -48,13 +50,16 @@ static bool run_and_keep(struct call *call, const struct route *route, const cha
 {
     bool handled = route->handle(call, err);
     bool refused = !handled && call->answer == ANSWER_NONE && err->code != ERROR_DISCONNECTED;
-    bool whole = handled && call->answer == ANSWER_WHOLE && !call->confidential
-                 && call->answer_body.length <= MAX_KEPT_BODY;
     struct store *store = call->api->store;
     struct error failure;
+    /* It may hold what is stored nowhere else in the clear, such as an agent's instructions. */
+    AUTO_BUFFER sealed = {0};
+    bool whole = handled && call->answer == ANSWER_WHOLE && !call->confidential
+                 && call->answer_body.length <= MAX_KEPT_BODY
+                 && seal_close(call->api->key, name, buffer_bytes(&call->answer_body), &sealed, &failure);
     if (refused ? !store_drop_answer(store, name, &failure)
                 : !store_keep_answer(store, name, whole ? call->status : STATUS_NOT_KEPT,
-                                     whole ? buffer_bytes(&call->answer_body) : (struct bytes){0}, &failure))
+                                     buffer_bytes(&sealed), &failure))
         log_error(&failure);
     return handled;
 }
@@ -83,6 +88,6 @@ bool once_handle(struct call *call, const struct route *route, const struct http
             return run_and_keep(call, route, name.text, err);
         bool under_way = earlier.status == 0 && earlier.server == call->api->run;
         if (!under_way || !text_equal(earlier.request, asked.text) || patience_is_over(&call->patience))
-            return replay(call, &earlier, asked.text, err);
+            return replay(call, name.text, &earlier, asked.text, err);
     }
 }

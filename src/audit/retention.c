@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/ticker.h"
+#include "store/approval_record.h"
 
 #define DEFAULT_DAYS 90
 #define MAX_DAYS 36500
@@ -30,6 +31,7 @@ static int64_t prune(void *context)
     bool records, history;
     int64_t time = clock_wall() - retention->keep_ms;
     if (chain_prune(retention->store, time, &records, &err)
+        && store_prune_approvals(retention->store, time, &err)
         && store_prune_history(retention->store, time, &history, &err))
         return records || history ? PAUSE_MS : STATS_HOUR_MS;
     error_fill_context(&err, "Pruning old records");

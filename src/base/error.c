@@ -36,6 +36,8 @@ static const struct {
     [ERROR_READ_ONLY_KEY] = {"read_only_key", 403},
     [ERROR_MAX_COST_EXCEEDED] = {"max_cost_exceeded", 422},
     [ERROR_SPENDING_LIMIT_REACHED] = {"spending_limit_reached", 402},
+    [ERROR_POLICY_VIOLATION] = {"policy_violation", 422},
+    [ERROR_UPSTREAM_FAILED] = {"upstream_failed", 502},
 };
 
 #define FORMAT_INTO(array, format) \

@@ -1,5 +1,5 @@
 # All of the `sandpen` program but its main.
-cli_needs = [server, dependency('libcurl'), dependency('yaml-0.1')]
+cli_needs = [server]
 cli_sources = files(
   'bridge.c',
   'browser.c',

@@ -11,6 +11,7 @@
 const char *const program_own_names[] = {"sandpen",
                                          "sandpen-launcher",
                                          "sandpen-init",
+                                         "sandpen-agent",
                                          "sandpen-build-image",
                                          "sandpen-memory.so",
                                          "sandpen-criu.so",

@@ -41,6 +41,7 @@ struct server {
     uint64_t retention_days;
     bool log_requests;
     struct egress_settings egress;
+    struct agents_settings agents;
 };
 
 static bool listen_on_all(struct server *server, struct error *err)
@@ -132,6 +133,19 @@ static bool announce(struct server *server, struct store *store, struct error *e
     return true;
 }
 
+static bool prepare_dev(struct server *server, struct agents *agents, struct error *err)
+{
+    struct caller caller;
+    if (!server->options->dev)
+        return key_set_dev(agents->store, NULL, &caller, err);
+    struct credential fresh = credential_new(CREDENTIAL_KEY);
+    const char *given = server->options->dev_key;
+    buffer_put_format(&server->greeting, "Key for trying it out: %s\n",
+                      given ? "the one in SANDPEN_API_KEY" : fresh.text);
+    return key_set_dev(agents->store, given ?: fresh.text, &caller, err)
+           && agents_declare_mock(agents, &caller, err);
+}
+
 static bool read_log_settings(struct server *server, struct config *config, struct error *err)
 {
     bool json = false;
@@ -148,6 +162,7 @@ static bool read_settings(struct server *server, struct error *err)
     AUTO(config) config = config_load(CONFIG_FILE, err);
     return config && seal_load_key(config, &server->key, err)
            && egress_settings_load(config, &server->egress, err)
+           && agents_settings_load(config, &server->agents, err)
            && price_load_rates(config, &server->rates, err)
            && retention_load(config, &server->retention_days, err) && read_log_settings(server, config, err)
            && config_check_all_known(config, err);
@@ -168,7 +183,11 @@ static bool serve_unprivileged(struct server *server, struct error *err)
     AUTO(previews) previews = previews_open(store, sandboxes, &options->tls->previews, err);
     AUTO(retention) retention = previews ? retention_start(store, server->retention_days, err) : NULL;
     AUTO(warden) warden = retention ? warden_start(store, err) : NULL;
-    if (!warden)
+    AUTO(agents) agents = warden ? agents_open(&(struct agents){store, egress, sandboxes, &server->key,
+                                                                &server->agents, server->egress.lists},
+                                               err)
+                                 : NULL;
+    if (!agents || !prepare_dev(server, agents, err))
         return false;
 
     struct api api = {store,
@@ -178,6 +197,8 @@ static bool serve_unprivileged(struct server *server, struct error *err)
                       .egress = egress,
                       .previews = previews,
                       .warden = warden,
+                      .agents = agents,
+                      .key = &server->key,
                       .log_requests = server->log_requests};
     struct http_handler routes = api_handler(&api);
     struct http_handler handler = console_handler(&routes);
@@ -204,6 +225,7 @@ static bool serve(struct server *server, struct error *err)
     fd_close(&server->signals);
     buffer_free(&server->greeting);
     egress_settings_clear(&server->egress);
+    agents_settings_clear(&server->agents);
     return served;
 }
 
@@ -253,7 +275,7 @@ static bool serve_in_background(struct server *server, struct error *err)
 {
     const struct serve_options *options = server->options;
     bool any_will_do = !options->api_address && !options->tls->customised && !options->allow_group
-                       && !options->reset_owner_key && !options->isolation.is_required;
+                       && !options->reset_owner_key && !options->dev && !options->isolation.is_required;
     for (int64_t deadline = clock_after(START_MS); !try_background(server, err);
          clock_sleep(START_RETRY_MS)) {
         if (err->code != ERROR_ALREADY_EXISTS || clock_now() > deadline)

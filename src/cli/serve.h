@@ -14,6 +14,8 @@ struct serve_options {
     uint64_t exit_when_idle_seconds; /* 0 for never */
     struct isolation_policy isolation;
     struct serve_tls *tls;
+    bool dev;
+    const char *dev_key; /* NULL to make one */
     bool background;
     bool reset_owner_key;
 };

@@ -113,8 +113,8 @@ void journal_note_block(struct network *network, const struct target *target, en
 uint64_t secret_find_bound(const struct network *network, const struct target *target);
 /* Appends the value as it is now, unless `value` is NULL. Fails with ERROR_NOT_FOUND if it has gone, or is
  * not for this target. */
-MUST_USE bool secret_reveal(const struct network *network, const char *name, const struct target *target,
-                            struct buffer *value, struct error *err);
+MUST_USE bool secret_reveal(struct egress *egress, const char *project, const char *name,
+                            const struct target *target, struct buffer *value, struct error *err);
 
 /* ---- mediator.c */
 

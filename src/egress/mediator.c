@@ -75,7 +75,7 @@ static bool add_secrets(struct link *link, struct http_draft *request, struct sw
         if (!bound)
             continue;
         const char *text = json_string_value(placeholder);
-        if (!secret_reveal(network, name, &link->target, &value, err)
+        if (!secret_reveal(network->egress, network->project.text, name, &link->target, &value, err)
             || !check_size(request, inject_count(request, text) * value.length, err))
             return false;
         if (inject_secret(request, text, buffer_text(&value), masks)

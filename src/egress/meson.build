@@ -3,6 +3,7 @@ server_sources += files(
   'address.c',
   'dial.c',
   'egress.c',
+  'fetch.c',
   'host.c',
   'inject.c',
   'inspector.c',
@@ -16,5 +17,6 @@ server_sources += files(
   'secret.c',
   'settings.c',
   'swap.c',
+  'url.c',
   'verdict.c',
 )

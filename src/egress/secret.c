@@ -144,14 +144,12 @@ static void inquire(const struct secret_record *record, void *context)
     buffer_put(&inquiry->sealed, record->sealed.data, record->sealed.length);
 }
 
-bool secret_reveal(const struct network *network, const char *name, const struct target *target,
+bool secret_reveal(struct egress *egress, const char *project, const char *name, const struct target *target,
                    struct buffer *value, struct error *err)
 {
-    struct egress *egress = network->egress;
     struct inquiry inquiry = {target};
     bool revealed =
-        store_find_secret(egress->store, network->project.text, name,
-                          (struct secret_visitor){inquire, &inquiry}, err)
+        store_find_secret(egress->store, project, name, (struct secret_visitor){inquire, &inquiry}, err)
         && (inquiry.bound || error_set(err, ERROR_NOT_FOUND, "It is not for this host"))
         && (!value || seal_open(egress->key, inquiry.purpose, buffer_bytes(&inquiry.sealed), value, err));
     free(inquiry.purpose);
@@ -166,7 +164,8 @@ uint64_t secret_find_bound(const struct network *network, const struct target *t
          at = json_object_iter_next(network->placeholders, at), bit <<= 1) {
         struct error err;
         /* If in doubt, replies must still be searched for it. */
-        if (secret_reveal(network, json_object_iter_key(at), target, NULL, &err)
+        if (secret_reveal(network->egress, network->project.text, json_object_iter_key(at), target, NULL,
+                          &err)
             || err.code != ERROR_NOT_FOUND)
             bound |= bit;
     }

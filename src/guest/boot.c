@@ -200,7 +200,7 @@ static bool enter_root(const char *image, const char *disk, struct error *err)
            || error_errno(err, "entering the sandbox's root");
 }
 
-bool boot_run(struct error *err)
+bool boot_run(int *agent, struct error *err)
 {
     uint64_t memory_mib;
     if (!text_parse_number(getenv(BOOT_MEMORY_VARIABLE) ?: "", 10, UINT32_MAX / 64, &memory_mib))
@@ -209,8 +209,13 @@ bool boot_run(struct error *err)
         return false;
     AUTO_FREE char *image = boot_find_disk(BOOT_IMAGE_SERIAL, err);
     AUTO_FREE char *disk = image ? boot_find_disk(BOOT_DISK_SERIAL, err) : NULL;
-    return disk && outbound_set_up(err) && set_limits(memory_mib, err) && await_restore(err)
-           && enter_root(image, disk, err);
+    if (!disk || !outbound_set_up(err) || !set_limits(memory_mib, err) || !await_restore(err))
+        return false;
+    AUTO_FD program = open("/" BOOT_AGENT, O_RDONLY | O_CLOEXEC);
+    if (!enter_root(image, disk, err))
+        return false;
+    return access("/" BOOT_SEALED_MARK, F_OK) < 0 || (*agent = TAKE_FD(program)) >= 0
+           || error_set(err, ERROR_INTERNAL, "there is no " BOOT_AGENT);
 }
 
 int boot_disk(void)

@@ -21,6 +21,12 @@
 #include "wire/outbound.h"
 
 static char written_name[MACHINE_MAX_NAME + 1];
+static bool refreshed;
+
+bool machine_is_refreshed(void)
+{
+    return refreshed;
+}
 
 /* An image that leaves no way to write the file is still usable. */
 static void replace_file(const char *path, const struct buffer *content)
@@ -100,6 +106,7 @@ static bool serve_refresh(struct bytes payload, struct failure *failure)
         return false;
     if (!text_equal(refresh.name, written_name))
         write_name(refresh.name);
+    refreshed = true;
     return true;
 }
 

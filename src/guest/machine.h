@@ -9,3 +9,5 @@ void machine_write_name(void);
 bool machine_serves(uint8_t request_type);
 /* On success the whole answer is queued. */
 MUST_USE bool machine_dispatch(const struct frame *request, struct channel *channel, struct failure *failure);
+/* Whether a REQUEST_REFRESH has been served. */
+bool machine_is_refreshed(void);

@@ -13,6 +13,7 @@
 #include "guest/machine.h"
 #include "guest/path.h"
 #include "guest/router.h"
+#include "guest/sealing.h"
 #include "guest/spawn.h"
 #include "guest/volumes.h"
 
@@ -40,7 +41,11 @@ int main(void)
 {
     struct error err;
     bool booting = boot_is_due();
-    if (booting && !boot_run(&err)) {
+    int agent = -1;
+    bool booted = !booting || boot_run(&agent, &err);
+    if (booted && agent >= 0)
+        sealing_run(agent, &err);
+    if (!booted || agent >= 0) {
         log_error(&err);
         return 1;
     }
@@ -62,7 +67,7 @@ int main(void)
     provide_workspace();
     gateway_listen();
 
-    bool ended = router_run(DOOR_GUEST_INPUT_FD, DOOR_GUEST_OUTPUT_FD, &err);
+    bool ended = router_run(DOOR_GUEST_INPUT_FD, DOOR_GUEST_OUTPUT_FD, NULL, &err);
     volumes_close();
     if (ended)
         return 0;

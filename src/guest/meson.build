@@ -19,6 +19,7 @@ guest_sources = files(
   'registry.c',
   'relay.c',
   'router.c',
+  'sealing.c',
   'spawn.c',
   'staging.c',
   'supervisor.c',

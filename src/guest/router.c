@@ -374,7 +374,7 @@ static bool write_door(struct router *router)
     return written >= 0 || errno == EAGAIN || errno == EINTR;
 }
 
-bool router_run(int door_input, int door_output, struct error *err)
+bool router_run(int door_input, int door_output, bool (*is_done)(void), struct error *err)
 {
     /* Static, so that only the part in use takes memory. */
     static struct router router;
@@ -385,8 +385,10 @@ bool router_run(int door_input, int door_output, struct error *err)
         return error_errno(err, "opening the door");
 
     for (bool idle = false;;) {
-        int ready =
-            io_poll(router.polls, prepare_polls(&router), idle ? CLOCK_NEVER : clock_after(IDLE_AFTER_MS));
+        size_t count = prepare_polls(&router);
+        if (is_done && is_done() && router.count == 0 && router.output.length == 0)
+            return true;
+        int ready = io_poll(router.polls, count, idle ? CLOCK_NEVER : clock_after(IDLE_AFTER_MS));
         /* The kernel can be short of memory for a moment, and the sandbox must outlive that. */
         if (ready < 0 && errno != ENOMEM)
             return error_errno(err, "waiting for the door");

@@ -4,5 +4,6 @@
 
 #include "base/error.h"
 
-/* The two descriptors may be the same. True at the door's end of file. */
-MUST_USE bool router_run(int door_input, int door_output, struct error *err);
+/* The two descriptors may be the same. True at the door's end of file; or once `is_done`, which may be NULL,
+ * says so and every answer has been written. */
+MUST_USE bool router_run(int door_input, int door_output, bool (*is_done)(void), struct error *err);

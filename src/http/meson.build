@@ -26,6 +26,7 @@ http_sources = files(
   'base64.c',
   'connection.c',
   'draft.c',
+  'events.c',
   'exchange.c',
   'failure.c',
   'field.c',

@@ -10,9 +10,11 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "launcher/folder.h"
 #include "launcher/user_image.h"
 #include "launcher/workshop.h"
+#include "wire/boot.h"
 
 #define MIN_FREE_MIB 64
 
@@ -92,6 +94,11 @@ static bool build_draft(const char *image, process_listener *listener, void *con
     if (!full)
         return error_errno(err, "making %s", draft);
     AUTO_FREE char *root = memory_format("%s/rootfs", full);
+    if (text_equal(image, stock_image_name(STOCK_IMAGE_SEALED))) {
+        AUTO_FREE char *mark = memory_format("%s/" BOOT_SEALED_MARK, root);
+        return io_make_folder(AT_FDCWD, root, 0755, err)
+               && io_write_file(AT_FDCWD, mark, 0444, bytes_of_text(""), err);
+    }
     const char *const argv[] = {builder, image, root, NULL};
     return process_run(argv, listener, context, err);
 }

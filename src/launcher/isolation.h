@@ -50,14 +50,17 @@ struct isolation {
     void (*destroy)(void);
     /* What it means when the process exits with 0. */
     enum launch_ending clean_exit;
+    bool seals_without_disk;
 };
 
 const struct isolation *isolation_of(enum isolation_kind kind);
 
-/* Once, in the launcher: loads sandpen-init, and prepares every kind. */
+/* Once, in the launcher: loads the guests' programs, and prepares every kind. */
 MUST_USE bool isolation_prepare(struct error *err);
 /* A sealed copy of sandpen-init in memory. A sandbox that reached the file itself could change it. */
 int isolation_guest_program(void);
+/* The same of sandpen-agent. */
+int isolation_agent_program(void);
 /* Makes such a copy: the one file of a read-only file system that is attached nowhere. */
-int isolation_seal_program(struct bytes program, struct error *err);
+int isolation_seal_program(const char *name, struct bytes program, struct error *err);
 #define ISOLATION_MAX_PROGRAM (64 * MIB)

@@ -122,7 +122,7 @@ static const struct {
 static _Noreturn void run(enum job_kind kind, const struct launch_request *request, int channel, int control)
 {
     struct error err;
-    io_close_others((const int[]){channel, control, isolation_guest_program()}, 3);
+    io_close_others((const int[]){channel, control, isolation_guest_program(), isolation_agent_program()}, 4);
     if (!process_own_mounts(&err)) {
         log_error(&err);
         channel_reply_error(channel, &err);

@@ -131,6 +131,8 @@ static bool answer_thaw(struct keeper *keeper, const struct launch_request *requ
 static bool answer_save(struct keeper *keeper, const struct launch_request *request, struct error *err)
 {
     const struct machine *machine = &keeper->machine;
+    if (machine->request.sealed)
+        return error_set(err, ERROR_CONFLICT, "a sealed agent's box is never saved");
     bool flush = request->save_flags & SAVE_FLUSH;
     AUTO_SAVE save = SAVE_NONE;
     bool saved = save_begin(request, &machine->request, &save, err) && keeper->isolation->freeze(machine, err)
@@ -263,8 +265,8 @@ static bool start_machine(struct keeper *keeper, struct error *err)
     AUTO_SAVE save = SAVE_NONE;
     if (!take_storage(keeper, err) || (request->save && !save_open(request, &save, err)))
         return false;
-    machine->disk_file = disk_create(request->id, request->disk_mib, save.disk, err);
-    if (machine->disk_file < 0)
+    if ((!request->sealed || !keeper->isolation->seals_without_disk)
+        && (machine->disk_file = disk_create(request->id, request->disk_mib, save.disk, err)) < 0)
         return false;
     if (!(request->save_flags & SAVE_MEMORY))
         return keeper->isolation->start(machine, err);

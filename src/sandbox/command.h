@@ -23,9 +23,8 @@ struct command_options {
     struct bytes input;
     size_t max_output; /* kept for each of stdout and stderr */
 
-    /* For src/cells. */
     const char *context; /* It is a cell of this context. */
-    bool unrecorded;     /* It is the server's own, and no caller chose what it does. */
+    bool unrecorded;     /* It is the server's own; or a sealed agent's, whose record is sealed. */
 };
 
 /* Follows a command. If a callback fails, so does the call that it was given to. */

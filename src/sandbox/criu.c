@@ -11,7 +11,7 @@ bool criu_check(struct sandboxes *all, const struct caller *caller, const struct
                                   .disk_mib = LAUNCH_MIN_DISK_MIB};
     if (!caller_may(caller, PERMISSION_USE, err))
         return false;
-    for (enum stock_image image = 0; image < STOCK_IMAGE_COUNT; image++) {
+    for (enum stock_image image = 0; image < STOCK_IMAGE_SEALED; image++) {
         snprintf(like.image, sizeof(like.image), "%s", stock_image_name(image));
         if (image_resolve(all, &like, false, patience, err))
             return saves_check_support(all, &like, err);

@@ -95,6 +95,7 @@ MUST_USE bool metering_save_lease(struct sandbox *sandbox, const char *payer, st
 
 /* ---- options.c */
 
+bool options_is_sealed(const struct sandbox_record *record);
 /* Checks the options, and fills in what they decide. */
 MUST_USE bool options_apply(const struct sandbox_options *options, struct sandbox_record *record,
                             struct error *err);

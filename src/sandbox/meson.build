@@ -1,5 +1,6 @@
 server_sources += files(
   'capture.c',
+  'conduit.c',
   'criu.c',
   'door.c',
   'exec.c',
@@ -27,9 +28,9 @@ server_sources += files(
   'saves.c',
   'snapshot.c',
   'start.c',
+  'storage.c',
   'trail.c',
   'trust.c',
-  'storage.c',
   'volume.c',
   'watch.c',
 )

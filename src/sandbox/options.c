@@ -109,6 +109,11 @@ bool options_check_lease(int64_t lease_ms, struct error *err)
     return check_span("timeout_seconds", lease_ms, err);
 }
 
+bool options_is_sealed(const struct sandbox_record *record)
+{
+    return text_equal(record->image, stock_image_name(STOCK_IMAGE_SEALED));
+}
+
 bool options_apply(const struct sandbox_options *options, struct sandbox_record *record, struct error *err)
 {
     if ((options->name && !options_check_name("sandbox", ID_SANDBOX, options->name, err))
@@ -124,6 +129,10 @@ bool options_apply(const struct sandbox_options *options, struct sandbox_record 
 
     snprintf(record->name, sizeof(record->name), "%s", options->name ?: "");
     snprintf(record->image, sizeof(record->image), "%s", options->image);
+    if (options_is_sealed(record) && !options->sealed) {
+        error_fill(err, ERROR_INVALID_REQUEST, "The image %s is only for sealed agents", record->image);
+        return error_hint(err, "Choose another, or see `sandpen agent --help`.");
+    }
     snprintf(record->on_lease_end, sizeof(record->on_lease_end), "%s", options->on_lease_end ?: "stop");
     record->lease_ms = options->lease_ms;
     record->idle_pause_ms = options->idle_pause_ms;

@@ -120,6 +120,8 @@ static bool try_saving(struct sandboxes *all, const struct sandbox_record *like,
 
 bool saves_check_support(struct sandboxes *all, const struct sandbox_record *like, struct error *err)
 {
+    if (options_is_sealed(like))
+        return error_set(err, ERROR_CONFLICT, "A sealed agent's box is never saved");
     LOCKED(&all->trial_lock);
     return all->has_restored[like->isolation] || try_saving(all, like, err);
 }

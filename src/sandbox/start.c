@@ -43,6 +43,7 @@ bool life_launch(struct sandbox *sandbox, const struct origin *origin, struct er
         .may_emulate = sandbox->all->policy.may_emulate,
         .save = origin->save,
         .save_flags = origin->with_memory ? SAVE_MEMORY : 0,
+        .sealed = options_is_sealed(record),
     };
     AUTO_BUFFER mounts = {0};
     volumes_describe(record->volumes, &request, &mounts);
@@ -119,7 +120,7 @@ static struct sandbox *start_afresh(struct sandboxes *all, const struct caller *
         || !image_resolve(all, &sandbox->record, options->build_image, patience, err)
         || !registry_admit(sandbox, err) || !life_start(sandbox, &(struct origin){0}, NULL, err))
         return NULL;
-    if (!sandbox_furnish_network(sandbox, patience, err)) {
+    if (!options->sealed && !sandbox_furnish_network(sandbox, patience, err)) {
         sandbox_stop(sandbox, STOP_START_FAILED);
         return NULL;
     }

@@ -1,9 +1,13 @@
 server_sources += files(
   'answer_record.c',
+  'approval_record.c',
   'audit_record.c',
   'command_record.c',
+  'conversation_record.c',
+  'group_record.c',
   'key_record.c',
   'login_record.c',
+  'message_record.c',
   'meter_record.c',
   'migrations.c',
   'network_record.c',

@@ -32,3 +32,10 @@ bool sql_select_page(struct store *store, struct sql sql, struct page *page,
     page->cursor = 0;
     return sql_select(store, sql, page_row, &(struct paging){page, visit, context}, err);
 }
+
+bool row_read_bytes(struct row *row, void *buffer)
+{
+    struct bytes bytes = row_bytes(row);
+    buffer_put(buffer, bytes.data, bytes.length);
+    return false;
+}

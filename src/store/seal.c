@@ -114,3 +114,23 @@ bool seal_open(const struct seal_key *key, const char *purpose, struct bytes sea
     error_fill(err, ERROR_CONFLICT, "It was encrypted under another master key, or is damaged");
     return error_hint(err, "Put the earlier key back, or store it again.");
 }
+
+bool seal_close_json(const struct seal_key *key, const char *purpose, const json_t *value, struct buffer *out,
+                     struct error *err)
+{
+    AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    return (text || error_set(err, ERROR_INTERNAL, "The %s is not valid JSON", purpose))
+           && seal_close(key, purpose, bytes_of_text(text), out, err);
+}
+
+json_t *seal_open_json(const struct seal_key *key, const char *purpose, struct bytes sealed,
+                       struct error *err)
+{
+    AUTO_WIPED text = {0};
+    if (!seal_open(key, purpose, sealed, &text, err))
+        return NULL;
+    json_t *value = json_loadb(buffer_text(&text), text.length, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    if (!value)
+        error_fill(err, ERROR_INTERNAL, "The stored %s cannot be read", purpose);
+    return value;
+}

@@ -6,6 +6,8 @@
  * moved to another row do not open there. */
 #pragma once
 
+#include <jansson.h>
+
 #include "base/config.h"
 
 /* In the state folder, unless storage.master_key_file names another. */
@@ -24,6 +26,12 @@ MUST_USE bool seal_close(const struct seal_key *key, const char *purpose, struct
                          struct buffer *out, struct error *err);
 MUST_USE bool seal_open(const struct seal_key *key, const char *purpose, struct bytes sealed,
                         struct buffer *out, struct error *err);
+
+/* The same for a JSON value. seal_open_json gives a new reference. */
+MUST_USE bool seal_close_json(const struct seal_key *key, const char *purpose, const json_t *value,
+                              struct buffer *out, struct error *err);
+json_t *seal_open_json(const struct seal_key *key, const char *purpose, struct bytes sealed,
+                       struct error *err);
 
 /* Like buffer_free, for one that held plain text. */
 void seal_wipe(struct buffer *buffer);

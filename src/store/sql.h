@@ -76,6 +76,8 @@ MUST_USE bool sql_select(struct store *store, struct sql sql, bool (*visit)(stru
 
 /* A visitor that reads one integer into an int64_t. */
 bool row_read_integer(struct row *row, void *integer);
+/* Likewise, one that appends bytes to a struct buffer. */
+bool row_read_bytes(struct row *row, void *buffer);
 /* For rows whose first column is `sequence`, newest first from sql_cursor. `visit` reads the other columns.
  */
 MUST_USE bool sql_select_page(struct store *store, struct sql sql, struct page *page,

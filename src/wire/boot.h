@@ -6,7 +6,11 @@
 
 /* In the initramfs. The modules' names sort in the order of loading. */
 #define BOOT_PROGRAM "sandpen-init"
+#define BOOT_AGENT "sandpen-agent"
 #define BOOT_MODULES "modules"
+
+/* The one file of a sealed agent's image. */
+#define BOOT_SEALED_MARK ".sandpen-sealed"
 
 /* On the kernel's command line, and so in the first process's environment: the ceiling on its processes. */
 #define BOOT_MEMORY_VARIABLE "sandpen_memory_mib"

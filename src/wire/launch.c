@@ -13,6 +13,7 @@ static const char *const stock_image_names[STOCK_IMAGE_COUNT] = {
     [STOCK_IMAGE_DEFAULT] = "default",
     [STOCK_IMAGE_MINIMAL] = "minimal",
     [STOCK_IMAGE_IMPORTER] = "importer",
+    [STOCK_IMAGE_SEALED] = "sealed",
 };
 
 const char *isolation_kind_name(enum isolation_kind kind)
@@ -66,6 +67,7 @@ void launch_put_request(struct buffer *out, const struct launch_request *request
         buffer_put_u64(out, request->volumes[i].id);
         buffer_put_u8(out, request->volumes[i].writable);
     }
+    buffer_put_u8(out, request->sealed);
 }
 
 static bool check_start(const struct launch_request *request, struct error *err)
@@ -134,6 +136,8 @@ bool launch_get_request(struct bytes message, struct launch_request *request, st
     got.frozen_until = (int64_t)FIELD(&reader, reader_u64);
     got.min_free_mib = FIELD(&reader, reader_u32);
     get_volumes(&reader, &got);
+    got.sealed = FIELD(&reader, reader_u8) != 0;
+    reader.failed |= got.sealed && (got.save || got.volume_count > 0);
     if (reader.failed || got.expires_at < 0 || got.frozen_until < 0 || (got.save_flags && !got.save))
         return error_set(err, ERROR_INVALID_REQUEST, "a request to the launcher is malformed");
     if (got.type == LAUNCH_START && !check_start(&got, err))

@@ -49,6 +49,7 @@ enum stock_image {
     STOCK_IMAGE_DEFAULT,
     STOCK_IMAGE_MINIMAL,
     STOCK_IMAGE_IMPORTER, /* The tools that read other images. */
+    STOCK_IMAGE_SEALED,   /* Empty, for sealed agents' boxes. */
     STOCK_IMAGE_COUNT,
 };
 
@@ -126,6 +127,7 @@ struct launch_request {
         uint64_t id;
         bool writable;
     } volumes[LAUNCH_MAX_VOLUMES];
+    bool sealed; /* It runs sandpen-agent in an empty root, has no volumes, and is never saved. */
 };
 
 enum launch_reply_type {

@@ -102,6 +102,9 @@ enum message_type {
     /* The name of an abstract unix socket, as a string. Guest: a relay, or ECONNREFUSED. */
     REQUEST_ATTACH = 120,
 
+    /* For sandpen-agent alone, with no payload. wire/turn.h says what follows. */
+    REQUEST_TURN = 128,
+
     /* Requests that the guest makes, with a struct message_destination. */
 
     /* Port 0. Host: DONE if a connection to the name could be tried; else ENOENT, or EAGAIN for now. */

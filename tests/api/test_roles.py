@@ -13,10 +13,10 @@ from support.server import REPOSITORY
 
 ROUTES = permissions()
 MAY = {
-    "owner": {"ANY_KEY", "SEE", "USE", "APPROVE", "ADMINISTER"},
-    "full": {"ANY_KEY", "SEE", "USE"},
+    "owner": {"ANY_KEY", "SEE", "USE", "REVIEW", "APPROVE", "ADMINISTER"},
+    "full": {"ANY_KEY", "SEE", "USE", "REVIEW"},
     "read-only": {"ANY_KEY", "SEE"},
-    "approver": {"ANY_KEY", "APPROVE"},
+    "approver": {"ANY_KEY", "REVIEW", "APPROVE"},
 }
 # The only writes that a key without the right to use sandboxes can make.
 OWN_AFFAIRS = {"DELETE /v1/me", "POST /v1/tickets", "DELETE /v1/session"}

@@ -89,7 +89,7 @@ def with_builder(programs, new_home, tmp_path):
     with ExitStack() as launchers:
 
         def start(script):
-            for name in ("sandpen-launcher", "sandpen-init"):
+            for name in ("sandpen-launcher", "sandpen-init", "sandpen-agent"):
                 shutil.copy(programs / name, tmp_path)
             (tmp_path / "sandpen-build-image").write_text(f"#!/bin/sh\n{script}\n")
             (tmp_path / "sandpen-build-image").chmod(0o755)

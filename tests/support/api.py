@@ -80,9 +80,11 @@ def _check(response):
 
 def connect(server, key=None):
     """An httpx client for `server` that fails on any answer which the document does not allow."""
+    key, local = key or server.api_key, server.url.startswith("unix:")
     return httpx.Client(
-        base_url=server.url,
-        headers={"Authorization": f"Bearer {key or server.api_key}"},
+        base_url="http://localhost" if local else server.url,
+        transport=httpx.HTTPTransport(uds=server.url.removeprefix("unix:") if local else None),
+        headers={"Authorization": f"Bearer {key}"} if key else {},
         event_hooks={"response": [_check]},
         timeout=120,
         trust_env=False,

@@ -92,7 +92,7 @@ static bool equip_process(const struct machine *machine, pid_t pid, struct error
      * counts only within the sandbox's own cgroup, and commands get the ordinary one. */
     setpriority(PRIO_PROCESS, (id_t)pid, PRIO_MIN);
     AUTO_FD user_namespace = ids_give(&machine->ids, pid, err);
-    return user_namespace >= 0 && stage_assemble(machine, user_namespace, err);
+    return user_namespace >= 0 && (machine->request.sealed || stage_assemble(machine, user_namespace, err));
 }
 
 static bool await_exec(int jail_socket, struct error *err)
@@ -158,7 +158,8 @@ static bool thaw(const struct machine *machine, struct error *err)
 
 static bool usage(const struct machine *machine, struct launch_usage *figures, struct error *err)
 {
-    return stage_usage(figures, err) && cgroup_usage(machine->request.id, figures, err);
+    return (machine->request.sealed || stage_usage(figures, err))
+           && cgroup_usage(machine->request.id, figures, err);
 }
 
 const struct isolation container_isolation = {
@@ -173,4 +174,5 @@ const struct isolation container_isolation = {
     .usage = usage,
     .destroy = stage_dismantle,
     .clean_exit = ENDING_CRASHED,
+    .seals_without_disk = true,
 };

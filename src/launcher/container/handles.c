@@ -52,7 +52,7 @@ static bool choose_program(const struct save *save, struct error *err)
         || !read_program(&current, err))
         return false;
     return (saved.length == current.length && memcmp(saved.data, current.data, saved.length) == 0)
-           || (own_program = isolation_seal_program(buffer_bytes(&saved), err)) >= 0;
+           || (own_program = isolation_seal_program("sandpen-init", buffer_bytes(&saved), err)) >= 0;
 }
 
 bool handles_restore(const struct save *save, const int guest_door[2], struct criu_task *task,

@@ -3,6 +3,7 @@
 #include "launcher/container/jail.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <linux/capability.h>
 #include <linux/keyctl.h>
 #include <sched.h>
@@ -21,9 +22,11 @@
 #include "launcher/container/root.h"
 #include "launcher/container/volumes.h"
 #include "launcher/process.h"
+#include "wire/boot.h"
 #include "wire/frame.h"
 #include "wire/outbound.h"
 
+#define NOBODY 65534
 #define BIT(capability) ((uint64_t)1 << (capability))
 /* Enough for sudo and a package manager. */
 #define KEPT_CAPABILITIES \
@@ -126,11 +129,11 @@ bool jail_equip(const struct machine *machine, struct error *err)
     return set_up_network(machine, err) && apply_settings(err);
 }
 
-/* Leaves 0 to 2 on the sandbox's own /dev/null and the door in its place. Exec closes all others. `keeper`
+/* Leaves 0 to 2 on `null`, which it takes, and the door in its place. Exec closes all others. `keeper`
  * and `program` may be in the way, so they move. */
-static bool arrange_descriptors(const struct jail *jail, int *keeper, int *program, struct error *err)
+static bool arrange_descriptors(const struct jail *jail, int null, int *keeper, int *program,
+                                struct error *err)
 {
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     int wanted[] = {null,
                     null,
                     null,
@@ -174,15 +177,43 @@ static bool set_up(const struct machine *machine, const struct jail *jail, struc
            && (sched_setaffinity(0, sizeof(cpus), &cpus) == 0 || error_errno(err, "choosing CPUs"));
 }
 
+/* A box has no file at all, and no capability. Its loopback stays down. */
+static bool set_up_sealed(const struct machine *machine, const struct jail *jail, struct error *err)
+{
+    if (!shed_inheritance(err) || !cgroup_enter(&jail->cgroup, err) || !jail_name(machine, err)
+        || !await_keeper(jail->keeper, err))
+        return false;
+    if (unshare(CLONE_NEWNS | CLONE_NEWCGROUP) < 0)
+        return error_errno(err, "making namespaces");
+    return apply_settings(err) && root_enter_empty(err)
+           && ((setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0
+                && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
+               || error_errno(err, "giving up root"));
+}
+
+/* A box has no /dev/null. Reading this gives nothing either. */
+static int open_ended_pipe(void)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    close(ends[1]);
+    return ends[0];
+}
+
 void jail_run(const struct machine *machine, const struct jail *jail)
 {
     struct error err;
+    bool sealed = machine->request.sealed;
     int keeper = jail->keeper;
-    int program = isolation_guest_program();
-    if (set_up(machine, jail, &err) && arrange_descriptors(jail, &keeper, &program, &err)
-        && jail_confine(&err)) {
-        fexecve(program, (char *const[]){(char *)"sandpen-init", NULL}, (char *const[]){NULL});
-        error_fill_errno(&err, "running sandpen-init");
+    int program = sealed ? isolation_agent_program() : isolation_guest_program();
+    char *name = (char *)(sealed ? BOOT_AGENT : BOOT_PROGRAM);
+    if ((sealed ? set_up_sealed : set_up)(machine, jail, &err)
+        && arrange_descriptors(jail, sealed ? open_ended_pipe() : open("/dev/null", O_RDWR | O_CLOEXEC),
+                               &keeper, &program, &err)
+        && (sealed ? filter_load : jail_confine)(&err)) {
+        fexecve(program, (char *const[]){name, NULL}, (char *const[]){NULL});
+        error_fill_errno(&err, "running %s", name);
     }
     send(keeper, &err, sizeof(err), MSG_NOSIGNAL);
     _exit(EXIT_FAILURE);

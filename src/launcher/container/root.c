@@ -117,3 +117,11 @@ bool root_enter(const struct machine *machine, const cpu_set_t *cpus, struct err
         return false;
     return process_pivot_root(err);
 }
+
+bool root_enter_empty(struct error *err)
+{
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0
+        || mount("tmpfs", STAGE, "tmpfs", INERT | MS_RDONLY, "mode=555") < 0 || chdir(STAGE) < 0)
+        return error_errno(err, "entering the box's root");
+    return process_pivot_root(err);
+}

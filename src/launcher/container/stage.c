@@ -135,7 +135,8 @@ bool stage_assemble(const struct machine *machine, int user_namespace, struct er
 
 void stage_settle(const struct machine *machine)
 {
-    loop_bypass_cache(&loop, machine->disk_file);
+    if (!machine->request.sealed)
+        loop_bypass_cache(&loop, machine->disk_file);
 }
 
 bool stage_sync(struct error *err)

@@ -34,17 +34,22 @@ static uint64_t digest(uint64_t sum, const void *data, size_t length)
     return sum;
 }
 
-bool host_prepare(struct error *err)
+static bool digest_program(int fd, struct error *err)
 {
     struct stat file;
-    int fd = isolation_guest_program();
     void *program =
         fstat(fd, &file) == 0 ? mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
     if (program == MAP_FAILED)
-        return error_errno(err, "reading sandpen-init");
-    program_digest = digest(0, program, (size_t)file.st_size);
+        return error_errno(err, "reading a guest's program");
+    program_digest = digest(program_digest, program, (size_t)file.st_size);
     munmap(program, (size_t)file.st_size);
-    return hypervisor_describe_processor(&processor, err);
+    return true;
+}
+
+bool host_prepare(struct error *err)
+{
+    return digest_program(isolation_guest_program(), err) && digest_program(isolation_agent_program(), err)
+           && hypervisor_describe_processor(&processor, err);
 }
 
 bool host_check_kvm(struct error *err)

@@ -44,12 +44,13 @@ static bool put_file(struct buffer *out, const char *name, const char *path, str
 bool initramfs_put(struct buffer *out, uint64_t kernel, struct error *err)
 {
     AUTO_FREE char *program = memory_format("/proc/self/fd/%d", isolation_guest_program());
+    AUTO_FREE char *agent = memory_format("/proc/self/fd/%d", isolation_agent_program());
     AUTO_FREE char *root = image_stock_root_path(kernel);
     AUTO_FREE char *folder = memory_format("%s/" BOOT_MODULES, root);
     AUTO_DIR modules = opendir(folder);
     if (!modules)
         return error_errno(err, "listing %s", folder);
-    if (!put_file(out, BOOT_PROGRAM, program, err))
+    if (!put_file(out, BOOT_PROGRAM, program, err) || !put_file(out, BOOT_AGENT, agent, err))
         return false;
     put_entry(out, BOOT_MODULES, S_IFDIR | 0755, bytes_of_text(""));
     for (const char *module; (module = folder_next(modules));) {

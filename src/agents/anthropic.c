@@ -1,0 +1,114 @@
+/* Anthropic's Messages. */
+#include <string.h>
+
+#include "agents/dialect.h"
+#include "agents/words.h"
+#include "base/text.h"
+
+/* It refuses a block of text that is blank. */
+static void add_text(json_t *blocks, const char *text)
+{
+    if (text[strspn(text, " \t\r\n")])
+        json_array_append_new(blocks, json_pack("{s:s, s:s}", "type", "text", "text", text));
+}
+
+static json_t *encode_blocks(const json_t *message)
+{
+    const char *content = words_field(message, "content");
+    if (text_equal(words_field(message, "role"), "tool"))
+        return json_pack("[{s:s, s:s, s:s, s:b}]", "type", "tool_result", "tool_use_id",
+                         words_field(message, "tool_call_id"), "content", content, "is_error",
+                         json_is_true(json_object_get(message, "is_error")));
+    json_t *blocks = json_array();
+    add_text(blocks, content);
+    const json_t *calls = json_object_get(message, "tool_calls");
+    for (size_t i = 0; i < json_array_size(calls); i++) {
+        const json_t *call = json_array_get(calls, i);
+        json_t *arguments = json_object_get(call, "arguments");
+        json_array_append_new(blocks,
+                              json_pack("{s:s, s:s, s:s, s:o}", "type", "tool_use", "id",
+                                        words_field(call, "id"), "name", words_field(call, "name"), "input",
+                                        json_is_object(arguments) ? json_incref(arguments) : json_object()));
+    }
+    return blocks;
+}
+
+/* All the results of one reply's calls must be in one message. */
+static json_t *encode_messages(const json_t *messages)
+{
+    json_t *encoded = json_array(), *last = NULL;
+    for (size_t i = 0; i < json_array_size(messages); i++) {
+        const json_t *message = json_array_get(messages, i);
+        const char *role = text_equal(words_field(message, "role"), "assistant") ? "assistant" : "user";
+        json_auto_t *blocks = encode_blocks(message);
+        if (text_equal(words_field(last, "role"), role))
+            json_array_extend(json_object_get(last, "content"), blocks);
+        else if (json_array_size(blocks) > 0)
+            json_array_append_new(encoded, last = json_pack("{s:s, s:O}", "role", role, "content", blocks));
+    }
+    return encoded;
+}
+
+static json_t *encode(const struct model_request *request)
+{
+    json_t *tools = json_array_size(request->tools) > 0 ? json_array() : NULL;
+    for (size_t i = 0; i < json_array_size(request->tools); i++) {
+        const json_t *tool = json_array_get(request->tools, i);
+        json_array_append_new(tools, json_pack("{s:s, s:s, s:O}", "name", words_field(tool, "name"),
+                                               "description", words_field(tool, "description"),
+                                               "input_schema", json_object_get(tool, "parameters")));
+    }
+    return json_pack("{s:s, s:s, s:o, s:o*, s:o*, s:I, s:b}", "model", request->model, "system",
+                     request->system, "messages", encode_messages(request->messages), "tools", tools,
+                     "tool_choice", tools && request->must_answer ? json_pack("{s:s}", "type", "none") : NULL,
+                     "max_tokens", (json_int_t)request->max_output_tokens, "stream", true);
+}
+
+/* Each count is of the whole reply so far. */
+static void take_usage(struct model_reply *reply, const json_t *usage)
+{
+    uint64_t input = model_reply_count(usage, "input_tokens")
+                     + model_reply_count(usage, "cache_creation_input_tokens")
+                     + model_reply_count(usage, "cache_read_input_tokens");
+    reply->input_tokens = input ?: reply->input_tokens;
+    reply->output_tokens = model_reply_count(usage, "output_tokens") ?: reply->output_tokens;
+}
+
+static bool take_error(const json_t *failure, struct error *err)
+{
+    const char *type = words_field(failure, "type");
+    bool passing = text_equal(type, "overloaded_error") || text_equal(type, "api_error")
+                   || text_equal(type, "rate_limit_error");
+    return error_set(err, passing ? ERROR_UNREACHABLE : ERROR_UPSTREAM_FAILED, "%s",
+                     words_field(failure, "message"));
+}
+
+/* Kinds of events and of blocks that are not known here are passed over, as its documentation asks. */
+static bool take_event(struct model_reply *reply, const json_t *event, struct error *err)
+{
+    const char *type = words_field(event, "type");
+    const json_t *block = json_object_get(event, "content_block"), *delta = json_object_get(event, "delta");
+    json_int_t index = json_integer_value(json_object_get(event, "index"));
+    if (text_equal(type, "error"))
+        return take_error(json_object_get(event, "error"), err);
+    take_usage(reply, json_object_get(json_object_get(event, "message") ?: event, "usage"));
+
+    bool begins_call = text_equal(words_field(block, "type"), "tool_use");
+    struct model_tool_call *call = model_reply_call(reply, index, begins_call);
+    if (begins_call && !call)
+        return error_set(err, ERROR_UPSTREAM_FAILED, "it called more than %d tools at once", TURN_MAX_CALLS);
+    if (call) {
+        buffer_put_text(&call->id, words_field(block, "id"));
+        buffer_put_text(&call->name, words_field(block, "name"));
+        buffer_put_text(&call->arguments, words_field(delta, "partial_json"));
+    }
+    buffer_put_text(&reply->text, words_field(block ?: delta, "text"));
+
+    const char *reason = words_field(delta, "stop_reason");
+    reply->cut |= text_equal(reason, "max_tokens");
+    reply->finished |= text_equal(type, "message_stop");
+    return !text_equal(reason, "refusal") || error_set(err, ERROR_UPSTREAM_FAILED, "the model refused");
+}
+
+const struct dialect dialect_anthropic = {
+    "/v1/messages", "x-api-key", "", {"anthropic-version", "2023-06-01"}, encode, take_event};

@@ -1,0 +1,73 @@
+#include "agents/bell.h"
+
+#include <sys/eventfd.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+struct bell {
+    pthread_mutex_t lock;
+    struct listener *first;
+};
+
+struct listener {
+    struct bell *bell;
+    struct listener *next;
+    struct id_text about;
+    int event;
+};
+
+struct bell *bell_new(void)
+{
+    struct bell *bell = NEW(struct bell);
+    *bell = (struct bell){PTHREAD_MUTEX_INITIALIZER};
+    return bell;
+}
+
+void bell_free(struct bell *bell)
+{
+    free(bell);
+}
+
+void bell_ring(struct bell *bell, const char *about)
+{
+    LOCKED(&bell->lock);
+    for (const struct listener *listener = bell->first; listener; listener = listener->next)
+        if (text_equal(listener->about.text, about))
+            eventfd_write(listener->event, 1);
+}
+
+struct listener *bell_listen(struct bell *bell, struct id_text about, struct error *err)
+{
+    int event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (event < 0) {
+        error_fill(err, ERROR_NO_CAPACITY, "The server cannot take another request: %m");
+        return NULL;
+    }
+    struct listener *listener = NEW(struct listener);
+    LOCKED(&bell->lock);
+    *listener = (struct listener){bell, bell->first, about, event};
+    return bell->first = listener;
+}
+
+void listener_free(struct listener *listener)
+{
+    if (!listener)
+        return;
+    LOCKED(&listener->bell->lock);
+    struct listener **link = &listener->bell->first;
+    while (*link != listener)
+        link = &(*link)->next;
+    *link = listener->next;
+    close(listener->event);
+    free(listener);
+}
+
+bool listener_wait(struct listener *listener, const struct patience *patience, struct error *err)
+{
+    eventfd_t count;
+    if (!patience_wait(patience, listener->event, err))
+        return false;
+    eventfd_read(listener->event, &count);
+    return true;
+}

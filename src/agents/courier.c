@@ -1,0 +1,181 @@
+/* Nobody takes the store's lock while holding the courier's. */
+#include "agents/courier.h"
+
+#include <fcntl.h>
+
+#include "agents/delivery.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/thread.h"
+
+/* After the database has failed. */
+#define RETRY_MS (5 * CLOCK_SECOND)
+
+struct courier {
+    struct agents *all;
+    struct thread_group threads;
+    int cancel[2];
+
+    pthread_mutex_t lock;
+    struct worker *first;
+    size_t count;
+    bool backlog; /* A chat has work and no thread. */
+    bool closing;
+};
+
+struct worker {
+    struct courier *courier;
+    uint64_t chat_id;
+    struct seat *seats; /* for its own thread alone */
+
+    struct worker *next;
+    pthread_cond_t changed;
+    bool called;
+    bool review;
+    bool resting;
+};
+
+struct courier *courier_new(struct agents *all, struct error *err)
+{
+    struct courier *courier = NEW(struct courier);
+    *courier = (struct courier){all, THREAD_GROUP_INIT, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (pipe2(courier->cancel, O_CLOEXEC) == 0)
+        return courier;
+    error_fill_errno(err, "Starting the agents");
+    free(courier);
+    return NULL;
+}
+
+/* False if it has to be tried again later. */
+static bool serve_queue(struct worker *worker)
+{
+    struct courier *courier = worker->courier;
+    const struct patience patience = {CLOCK_NEVER, courier->cancel[0]};
+    struct error err;
+    while (!patience_is_over(&patience)) {
+        struct delivery_record delivery;
+        bool served = store_next_delivery(courier->all->store, worker->chat_id, &delivery, &err)
+                      && (!delivery.sequence
+                          || delivery_serve(courier->all, &worker->seats, &delivery, &patience, &err));
+        buffer_free(&delivery.sealed);
+        if (!served)
+            log_error(&err);
+        if (!served || !delivery.sequence)
+            return served;
+        seat_release_idle(courier->all, &worker->seats, SEAT_KEEP_WARM);
+    }
+    return true;
+}
+
+/* Waits for a reason to look again, and says which seats may then stay. */
+static enum seat_keeping rest(struct worker *worker, int64_t deadline)
+{
+    struct courier *courier = worker->courier;
+    LOCKED(&courier->lock);
+    worker->resting = true;
+    while (!worker->called && !worker->review && !courier->backlog && !courier->closing
+           && thread_wait(&worker->changed, &courier->lock, deadline)) {
+    }
+    enum seat_keeping keeping = courier->closing || (courier->backlog && !worker->called) ? SEAT_KEEP_NONE
+                                : worker->review                                          ? SEAT_KEEP_EXISTING
+                                                                                          : SEAT_KEEP_WARM;
+    worker->resting = worker->called = worker->review = false;
+    return keeping;
+}
+
+/* False if it has been called meanwhile. */
+static bool leave(struct worker *worker, bool *backlog)
+{
+    struct courier *courier = worker->courier;
+    LOCKED(&courier->lock);
+    if (worker->called && !courier->closing) {
+        worker->called = false;
+        return false;
+    }
+    struct worker **link = &courier->first;
+    while (*link != worker)
+        link = &(*link)->next;
+    *link = worker->next;
+    courier->count--;
+    *backlog = courier->backlog;
+    courier->backlog = false;
+    return true;
+}
+
+static void work(void *argument)
+{
+    struct worker *worker = argument;
+    struct courier *courier = worker->courier;
+    bool backlog = false;
+    for (;;) {
+        bool served = serve_queue(worker);
+        if (served && !worker->seats && leave(worker, &backlog))
+            break;
+        if (!served)
+            io_wait(courier->cancel[0], POLLIN, clock_after(RETRY_MS));
+        else if (worker->seats)
+            seat_release_idle(courier->all, &worker->seats, rest(worker, seat_next_idle(worker->seats)));
+    }
+    free(worker);
+    if (backlog)
+        courier_resume(courier);
+}
+
+void courier_call(struct courier *courier, uint64_t chat_id)
+{
+    LOCKED(&courier->lock);
+    struct worker *worker = courier->first, *resting = NULL;
+    for (; worker && worker->chat_id != chat_id; worker = worker->next)
+        resting = worker->resting ? worker : resting;
+    if (worker) {
+        worker->called = true;
+        pthread_cond_signal(&worker->changed);
+        return;
+    }
+    struct error err;
+    AUTO_FREE struct worker *fresh = NEW(struct worker);
+    *fresh = (struct worker){courier, chat_id, .next = courier->first, .changed = PTHREAD_COND_INITIALIZER};
+    if (!courier->closing && courier->count < courier->all->settings->max_chats
+        && thread_start(&courier->threads, work, fresh, &err)) {
+        courier->first = TAKE(fresh);
+        courier->count++;
+        return;
+    }
+    courier->backlog = true;
+    if (resting)
+        pthread_cond_signal(&resting->changed);
+}
+
+void courier_resume(struct courier *courier)
+{
+    struct error err;
+    AUTO_BUFFER ids = {0};
+    if (!store_list_busy_chats(courier->all->store, &ids, &err))
+        log_error(&err);
+    for (struct reader reader = {buffer_bytes(&ids)}; reader.rest.length > 0;)
+        courier_call(courier, reader_u64(&reader));
+}
+
+void courier_review(struct courier *courier)
+{
+    LOCKED(&courier->lock);
+    for (struct worker *worker = courier->first; worker; worker = worker->next) {
+        worker->review = true;
+        pthread_cond_signal(&worker->changed);
+    }
+}
+
+void courier_free(struct courier *courier)
+{
+    if (!courier)
+        return;
+    pthread_mutex_lock(&courier->lock);
+    courier->closing = true;
+    pthread_mutex_unlock(&courier->lock);
+    close(courier->cancel[1]);
+    courier_review(courier);
+    thread_group_wait(&courier->threads);
+    close(courier->cancel[0]);
+    free(courier);
+}

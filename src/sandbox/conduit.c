@@ -1,0 +1,86 @@
+#include "sandbox/conduit.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "sandbox/run.h"
+
+#define KEPT_ERRORS 400
+
+struct conduit {
+    struct run *run;
+    struct buffer output;
+    struct buffer errors;
+};
+
+struct conduit *conduit_open(struct sandbox *sandbox, const struct caller *caller, json_t *source,
+                             const struct patience *patience, struct error *err)
+{
+    struct command_options options = {source, .stdin_open = true, .unrecorded = true};
+    struct run *run = run_start(sandbox, caller, &options, false, patience, err);
+    if (!run)
+        return NULL;
+    struct conduit *conduit = NEW(struct conduit);
+    conduit->run = run;
+    return conduit;
+}
+
+void conduit_close(struct conduit *conduit)
+{
+    if (!conduit)
+        return;
+    run_free(conduit->run);
+    buffer_free(&conduit->output);
+    buffer_free(&conduit->errors);
+    free(conduit);
+}
+
+bool conduit_write(struct conduit *conduit, struct bytes data, const struct patience *patience,
+                   struct error *err)
+{
+    struct frame message;
+    struct process_request request = {conduit->run->id};
+    AUTO(door_stream) stream =
+        request_open_process(conduit->run->sandbox, REQUEST_INPUT, &request, patience, err);
+    return stream && request_send_data(stream, data, patience, err)
+           && request_send(stream, MESSAGE_END, (struct bytes){0}, patience, err)
+           && request_next(stream, &message, patience, err);
+}
+
+static bool take_more(struct conduit *conduit, const struct patience *patience, struct error *err)
+{
+    struct frame message;
+    struct message_output output;
+    if (patience_is_over(patience))
+        return error_set(err, ERROR_TIMEOUT, "Its program did not answer in time");
+    if (!request_next(conduit->run->stream, &message, patience, err))
+        return false;
+    if (message.type != MESSAGE_OUTPUT || !message_get_output(message.payload, &output)) {
+        AUTO_BUFFER shown = {0};
+        text_put_printable(&shown, buffer_bytes(&conduit->errors));
+        return error_set(err, ERROR_UPSTREAM_FAILED, "Its program has ended: %s", buffer_text(&shown));
+    }
+    buffer_put(output.channel == OUTPUT_STDERR ? &conduit->errors : &conduit->output, output.data.data,
+               output.data.length);
+    buffer_drop(&conduit->errors, conduit->errors.length - MIN(conduit->errors.length, KEPT_ERRORS));
+    return true;
+}
+
+bool conduit_read_line(struct conduit *conduit, size_t limit, struct buffer *line,
+                       const struct patience *patience, struct error *err)
+{
+    struct buffer *output = &conduit->output;
+    const char *end;
+    for (size_t seen = 0; !(end = memchr(buffer_text(output) + seen, '\n', output->length - seen));) {
+        seen = output->length;
+        if (seen > limit)
+            return error_set(err, ERROR_TOO_LARGE, "Its program wrote a line of over %zu MiB", limit / MIB);
+        if (!take_more(conduit, patience, err))
+            return false;
+    }
+    buffer_clear(line);
+    buffer_put(line, output->data, (size_t)(end - buffer_text(output)));
+    buffer_drop(output, line->length + 1);
+    return true;
+}
