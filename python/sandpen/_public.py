@@ -1,10 +1,14 @@
 """The names that `sandpen` exports."""
 
+from sandpen._api.agents import Agent, AgentLimits, AgentWarning, Channel, McpServer, Member, Skill
+from sandpen._api.approvals import Approval
 from sandpen._api.audit import AuditCheck, AuditRecord, ImportRise, Stats
+from sandpen._api.chats import Conversation, Message, Receipt, WorkspaceFile
 from sandpen._api.network import Connection, NetworkInfo, Rules, Secret
 from sandpen._async_transport import AsyncStream
 from sandpen._transport import Stream
 from sandpen.account import Key, Project, UsageReport, UsageRow
+from sandpen.agents import Agents, Approvals, AsyncAgents, AsyncApprovals, AsyncChannels, Channels
 from sandpen.cells import CellError, CellResult, Context, Display
 from sandpen.client import AsyncClient, Client
 from sandpen.errors import (
@@ -26,6 +30,7 @@ from sandpen.errors import (
     SpendingError,
     TimedOutError,
     UnreachableError,
+    UpstreamError,
 )
 from sandpen.files import AsyncFiles, Files
 from sandpen.interpreter import AsyncInterpreter, Interpreter
@@ -52,6 +57,15 @@ from sandpen.results import (
 from sandpen.sandbox import AsyncSandbox, Sandbox
 
 __all__ = [
+    "Agent",
+    "AgentLimits",
+    "AgentWarning",
+    "Agents",
+    "Approval",
+    "Approvals",
+    "AsyncAgents",
+    "AsyncApprovals",
+    "AsyncChannels",
     "AsyncClient",
     "AsyncFiles",
     "AsyncInterpreter",
@@ -68,12 +82,15 @@ __all__ = [
     "CellError",
     "CellResult",
     "Change",
+    "Channel",
+    "Channels",
     "Client",
     "Command",
     "CommandError",
     "ConflictError",
     "Connection",
     "Context",
+    "Conversation",
     "Display",
     "Entry",
     "ExecResult",
@@ -85,6 +102,9 @@ __all__ = [
     "InvalidRequestError",
     "IsolationStatus",
     "Key",
+    "McpServer",
+    "Member",
+    "Message",
     "Network",
     "NetworkInfo",
     "NotFoundError",
@@ -96,6 +116,7 @@ __all__ = [
     "Previews",
     "Process",
     "Project",
+    "Receipt",
     "ResourceLimitError",
     "Rules",
     "Sandbox",
@@ -108,6 +129,7 @@ __all__ = [
     "Secret",
     "Secrets",
     "ServerInfo",
+    "Skill",
     "Snapshot",
     "SpendingError",
     "Stats",
@@ -115,8 +137,10 @@ __all__ = [
     "TimedOutError",
     "Transfer",
     "UnreachableError",
+    "UpstreamError",
     "Usage",
     "UsageReport",
     "UsageRow",
     "Volume",
+    "WorkspaceFile",
 ]

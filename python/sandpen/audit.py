@@ -13,6 +13,7 @@ class Audit(Handle):
     """`client.audit`. A full key reads its project's records, and only an owner verifies."""
 
     search = blocking(audit.search)
+    content = blocking(audit.content)
     follow = streaming(audit.follow)
     export = blocking(audit.export)
     verify = blocking(audit.verify)
@@ -23,6 +24,7 @@ class AsyncAudit(AsyncHandle):
     """`client.audit` of an `AsyncClient`."""
 
     search = awaitable(audit.search)
+    content = awaitable(audit.content)
     follow = async_streaming(audit.follow)
     export = awaitable(audit.export)
     verify = awaitable(audit.verify)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sandpen._api import (
     account,
+    approvals,
     images,
     network,
     pausing,
@@ -18,6 +19,7 @@ from sandpen._binding import AsyncHandle, Handle, awaitable, awaitable_into, blo
 from sandpen._defaults import IDLE_CONNECTIONS
 from sandpen._endpoint import Endpoint, discover
 from sandpen._transport import Transport
+from sandpen.agents import Agents, Approvals, AsyncAgents, AsyncApprovals, AsyncChannels, Channels
 from sandpen.audit import AsyncAudit, Audit
 from sandpen.keys import AsyncKeys, AsyncProjects, Keys, Projects
 from sandpen.network import AsyncSecrets, Secrets
@@ -69,6 +71,9 @@ class Client(Handle):
         self.keys = Keys(self._transport, self._route)
         self.projects = Projects(self._transport, self._route)
         self.secrets = Secrets(self._transport, network.SECRETS_ROUTE)
+        self.agents = Agents(self._transport, self._route)
+        self.channels = Channels(self._transport, self._route)
+        self.approvals = Approvals(self._transport, approvals.ROUTE)
 
     info = blocking(server.info)
     usage = blocking(account.usage)
@@ -99,6 +104,9 @@ class AsyncClient(AsyncHandle):
         self.keys = AsyncKeys(self._transport, self._route)
         self.projects = AsyncProjects(self._transport, self._route)
         self.secrets = AsyncSecrets(self._transport, network.SECRETS_ROUTE)
+        self.agents = AsyncAgents(self._transport, self._route)
+        self.channels = AsyncChannels(self._transport, self._route)
+        self.approvals = AsyncApprovals(self._transport, approvals.ROUTE)
 
     info = awaitable(server.info)
     usage = awaitable(account.usage)

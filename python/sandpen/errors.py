@@ -85,8 +85,12 @@ class UnreachableError(SandpenError):
     """No server answered, or the connection to it broke."""
 
 
+class UpstreamError(SandpenError):
+    """A model, a search service or an MCP server failed the server."""
+
+
 class PolicyError(SandpenError):
-    """The guard has refused a crew."""
+    """The guard has refused a crew, or a sealed agent's tools."""
 
 
 class CommandError(SandpenError):
@@ -124,6 +128,7 @@ _CLASSES: dict[str, type[SandpenError]] = {
     "image_not_built": ImageError,
     "image_build_failed": ImageError,
     "policy_violation": PolicyError,
+    "upstream_failed": UpstreamError,
     "timeout": TimedOutError,
     "unreachable": UnreachableError,
     "setup_required": UnreachableError,

@@ -24,7 +24,9 @@ def run(server):
     return lambda scenario: asyncio.run(main(scenario))
 
 
-@pytest.mark.parametrize("name", ["Client", "Sandbox", "Files", "Process"])
+@pytest.mark.parametrize(
+    "name", ["Client", "Sandbox", "Files", "Process", "Agents", "Channels", "Approvals"]
+)
 def test_the_async_classes_mirror_the_blocking_ones(name):
     def methods(kind):
         members = inspect.getmembers(kind, callable)

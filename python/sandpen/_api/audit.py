@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import IO, TYPE_CHECKING, Any, Literal, TypedDict
 
-from sandpen._protocol import Event, Feed, Flow, Request, pages
+from sandpen._protocol import Event, Feed, Flow, Request, pages, segment
 from sandpen.results import _convert, _Result
 
 if TYPE_CHECKING:
@@ -100,6 +100,13 @@ def search(
 ) -> Flow[list[AuditRecord]]:
     """The newest `limit` records that match, newest first."""
     return pages(f"{route}/audit", _query(filters), _record, limit)
+
+
+def content(route: str, record: AuditRecord | int) -> Flow[Mapping[str, Any]]:
+    """What a sealed agent's record keeps encrypted: the message, or a call's input and result."""
+    sequence = record.sequence if isinstance(record, AuditRecord) else record
+    answer: Event = yield Request("GET", f"{route}/audit/records/{segment(str(sequence))}/content")
+    return answer
 
 
 def follow(route: str, *, after: int = 0, **filters: Unpack[Filters]) -> Feed[AuditRecord]:
