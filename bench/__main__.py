@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from . import (
+    agents,
     audit,
     cells,
     egress,
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "storage": storage.measure,
     "previews": previews.measure,
     "egress": egress.measure,
+    "agents": agents.measure,
     "audit": audit.measure,
     "trust": trust.measure,
 }

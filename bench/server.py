@@ -33,7 +33,7 @@ class Server:
         self._connection.request(method, path, content, headers)
         response = self._connection.getresponse()
         # Of a stream of events, the last.
-        answer = json.loads(response.read().splitlines()[-1])
+        answer = json.loads((response.read() or b"null").splitlines()[-1])
         if response.status >= 400:
             raise BenchError(f"{method} {path}: {answer['error']}")
         return answer

@@ -1432,7 +1432,7 @@ components:
     audit_key: {name: key, in: query, description: "A key's id.", schema: {type: string}}
     audit_agent: {name: agent, in: query, description: "The whole name.", schema: {type: string}}
     audit_task: {name: task, in: query, description: "The whole name.", schema: {type: string}}
-    audit_outcome: {name: outcome, in: query, description: "Of a command or a cell.", schema: {type: string}}
+    audit_outcome: {name: outcome, in: query, description: "Of a command, a cell or an agent's call.", schema: {type: string}}
     audit_text: {name: text, in: query, description: "Found in the detail, subject, agent or task, in any ASCII case.", schema: {type: string}}
     audit_since: {name: since, in: query, description: "A time, a date, or an age such as 15m, 2h or 7d.", schema: {type: string}}
     audit_until: {name: until, in: query, description: "Like since, and left out.", schema: {type: string}}
@@ -1523,7 +1523,7 @@ components:
         subject: {type: [string, "null"]}
         agent: {type: [string, "null"]}
         task: {type: [string, "null"]}
-        outcome: {$ref: "#/components/schemas/Outcome"}
+        outcome: {type: [string, "null"], description: "A command's or a cell's outcome, or the verdict on an agent's call."}
         detail: {type: object}
         previous: {type: string}
         hash: {type: string}

@@ -28,6 +28,7 @@ fuzzers = {
   'account_text': server,
   'audit_text': server,
   'cell_answer': server,
+  'agent_text': server,
   'api_field': server,
   'sandbox_door': server,
   'cli_options': cli,
@@ -51,6 +52,7 @@ if get_option('tests')
   foreach name, parts : unit_tests
     test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [cmocka, parts]))
   endforeach
+  executable('rogue-agent', ['agents/rogue.c', agent_sources], dependencies: agent_needs, kwargs: static_program)
 endif
 
 if get_option('fuzz')

@@ -30,18 +30,19 @@ static bool remembers(const json_t *member)
 static bool add_member(struct agents *all, const struct group *channel, json_t *given, json_t *members,
                        struct error *err)
 {
-    const char *name = "", *rule = NULL, *pattern = NULL, *otherwise = "remember";
+    const char *name = "", *rule = NULL, *pattern = NULL, *otherwise = "remember", *shown_id;
     uint64_t priority = 0;
     bool exclusive = false;
     AUTO_GROUP agent = {0};
     if (!json_is_object(given))
         return error_set(err, ERROR_INVALID_REQUEST, "Each member must be an object that names an agent");
-    if (!field_read_object(
-            given,
-            FIELDS({"agent", FIELD_TEXT, &name}, {"engage", FIELD_TEXT, &rule},
-                   {"pattern", FIELD_TEXT, &pattern}, {"priority", FIELD_NUMBER, &priority, 0, MAX_PRIORITY},
-                   {"exclusive", FIELD_FLAG, &exclusive}, {"otherwise", FIELD_TEXT, &otherwise}),
-            err)
+    if (!field_read_object(given,
+                           FIELDS({"agent", FIELD_TEXT, &name}, {"engage", FIELD_TEXT, &rule},
+                                  {"pattern", FIELD_TEXT, &pattern},
+                                  {"priority", FIELD_NUMBER, &priority, 0, MAX_PRIORITY},
+                                  {"exclusive", FIELD_FLAG, &exclusive},
+                                  {"otherwise", FIELD_TEXT, &otherwise}, {"agent_id", FIELD_TEXT, &shown_id}),
+                           err)
         || !group_find_in(all, channel->project, ID_AGENT, name, &agent, err)
         || (pattern && !engage_check_pattern(pattern, err)))
         return false;

@@ -118,10 +118,16 @@ static bool try_saving(struct sandboxes *all, const struct sandbox_record *like,
     return error_wrap(err, "This host cannot save a container's memory");
 }
 
+static bool check_unsealed(const struct sandbox_record *record, struct error *err)
+{
+    return !options_is_sealed(record)
+           || error_set(err, ERROR_CONFLICT, "A sealed agent's box is never saved");
+}
+
 bool saves_check_support(struct sandboxes *all, const struct sandbox_record *like, struct error *err)
 {
-    if (options_is_sealed(like))
-        return error_set(err, ERROR_CONFLICT, "A sealed agent's box is never saved");
+    if (!check_unsealed(like, err))
+        return false;
     LOCKED(&all->trial_lock);
     return all->has_restored[like->isolation] || try_saving(all, like, err);
 }
@@ -129,7 +135,7 @@ bool saves_check_support(struct sandboxes *all, const struct sandbox_record *lik
 bool saves_check_room(struct sandbox *sandbox, bool with_memory, uint64_t copies, struct error *err)
 {
     struct launch_usage usage;
-    if (!life_measure(sandbox, &usage, err))
+    if (!check_unsealed(&sandbox->record, err) || !life_measure(sandbox, &usage, err))
         return false;
     uint64_t memory = with_memory ? usage.memory_bytes : 0;
     return registry_check_disk(sandbox->all, memory + ((copies + 1) * usage.disk_bytes), err)

@@ -5,6 +5,8 @@ import json
 from support.account import unique
 from support.api import connect
 
+KEYS = {f"{name}_API_KEY": f"decoy-{name.lower()}-key" for name in ("OPENAI", "ANTHROPIC", "BRAVE")}
+
 
 def order(tool, **arguments):
     """A line that makes the mock provider call a tool."""

@@ -143,7 +143,8 @@ class Server:
 
     def start(self, *more_flags):
         """Starts the server; after `stop`, again on the same folder and port."""
-        command = [PROGRAMS / "sandpen", "serve", "--home", self.home, *self._flags, *more_flags]
+        command = [self.folder.programs / "sandpen", "serve", "--home", self.home]
+        command += [*self._flags, *more_flags]
         if "--api-addr" not in self._flags:
             command += ["--api-addr", (self.url or "127.0.0.1:0").split("//")[-1]]
         output = self.home / "stdout.txt"

@@ -1,0 +1,38 @@
+"""A server built with the official MCP SDK: `mcp_server.py stdio`, or `stream` or `json` for HTTP."""
+
+import socket
+import sys
+
+from mcp.server.fastmcp import Context, FastMCP
+
+server = FastMCP("tests", host="0.0.0.0", json_response=sys.argv[1] == "json", log_level="ERROR")
+
+
+@server.tool()
+async def add(a: int, b: int, context: Context) -> int:
+    """Add two numbers."""
+    await context.info("Adding")
+    if sys.argv[1] == "stdio":
+        await context.session.send_ping()
+    return a + b
+
+
+@server.tool(name="who.am-i")
+def who(context: Context) -> str:
+    request = context.request_context.request
+    return request.headers.get("Authorization", "nobody") if request else socket.gethostname()
+
+
+@server.tool()
+def fail() -> str:
+    raise ValueError("It broke")
+
+
+if sys.argv[1] == "stdio":
+    server.run()
+else:
+    import uvicorn
+
+    tls = {"ssl_certfile": sys.argv[3]}
+    application = server.streamable_http_app()
+    uvicorn.run(application, host="0.0.0.0", port=int(sys.argv[2]), log_level="error", **tls)
