@@ -1783,6 +1783,10 @@ components:
         tools: {type: array, items: {enum: [read_file, write_file, list_dir, http_fetch, web_search, sandbox_exec, create_agent, request_access]}}
         allow_hosts: {$ref: "#/components/schemas/Names"}
         hands_to: {$ref: "#/components/schemas/Names", description: Agents that it may hand work to.}
+        skills:
+          type: array
+          readOnly: true
+          items: {type: object, properties: {name: {type: string}, description: {type: string}, tools: {$ref: "#/components/schemas/Names"}}}
         mcp_servers:
           type: array
           maxItems: 16
@@ -1815,9 +1819,6 @@ components:
         key_id: {type: string, description: The key that pays for it.}
         created_at: {$ref: "#/components/schemas/Time"}
         updated_at: {type: [string, "null"]}
-        skills:
-          type: array
-          items: {type: object, properties: {name: {type: string}, description: {type: string}, tools: {$ref: "#/components/schemas/Names"}}}
         warnings:
           description: What cannot work yet.
           type: array

@@ -5,7 +5,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import tarfile
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -80,13 +79,9 @@ def test_stdio_from_inside_a_sandbox(desk, tmp_path):
     wanted = f"mcp=={importlib.metadata.version('mcp')}"
     subprocess.run([*pip, "--python-version", version, "--only-binary=:all:", wanted], check=True)
     shutil.copy(PROGRAM, tmp_path / "lib")
-    with tarfile.open(tmp_path / "lib.tgz", "w:gz", compresslevel=1) as archive:
-        archive.add(tmp_path / "lib", "lib")
-    files = {"/opt/lib.tgz": (tmp_path / "lib.tgz").read_bytes()}
-    image = unique("mcp")
-    client.images.build(
-        image, base="minimal", files=files, commands=["tar -C /opt -xf /opt/lib.tgz"]
-    )
+    image = client.images.build(
+        unique("mcp"), base="minimal", files={"/opt/lib": tmp_path / "lib"}
+    ).name
 
     server = {"name": "calc", "command": "python3 /opt/lib/mcp_server.py stdio", "kind": "executes"}
     name = desk.agent(image=image, mcp_servers=[server])

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.account import unique
 from support.api import DOCUMENT, Route, resolve, routes
 
 OPERATIONS = {
@@ -34,6 +35,10 @@ def test_the_document_has_exactly_the_routes_and_their_parameters():
 def test_the_document_has_exactly_the_fields_that_a_route_takes(api, sbx, route):
     method, path = route
     path = path.replace("{sandbox}", sbx.id).replace("{process}", "cmd-" + "1" * 16)
+    for kind, body in (("agent", {"provider": "mock"}), ("channel", {})):
+        if f"{{{kind}}}" in path:
+            made = api.post(f"/v1/{kind}s", json={"name": unique(kind), **body})
+            path = path.replace(f"{{{kind}}}", made.json()["id"])
     error = api.request(method, re.sub(r"\{\w+\}", "x", path), json={"?": 1}).json()["error"]
     taken = re.fullmatch(r"The fields are (.*)\.", error["hint"])
     assert taken, error

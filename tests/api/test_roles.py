@@ -46,6 +46,26 @@ def make_image(client, name):
     return [client.images.build(name, base="minimal", env={"A": "1"}).id, name]
 
 
+def make_agent(client, name):
+    return [client.agents.create(name, provider="mock").id, name]
+
+
+def make_channel(client, name):
+    return [client.channels.create(f"{name}_ROOM", []).id, f"{name}_ROOM"]
+
+
+def make_conversation(client, name):
+    return [client.agents.send(f"{name}_ROOM", "hello").conversation_id]
+
+
+def make_approval(client, name):
+    return [client.approvals.request(name).id]
+
+
+def make_record(client, _):
+    return [str(client.audit.search(type="message.sent")[0].sequence)]
+
+
 # For each kind of thing that a path can start with: makes some, and gives every way to name them.
 MAKERS = {
     "sandbox": make_sandboxes,
@@ -53,6 +73,12 @@ MAKERS = {
     "secret": make_secret,
     "image": make_image,
     "volume": make_volume,
+    "agent": make_agent,
+    "channel": make_channel,
+    "group": lambda _, name: [name, f"{name}_ROOM"],
+    "conversation": make_conversation,
+    "approval": make_approval,
+    "record": make_record,
 }
 
 
@@ -106,7 +132,7 @@ def test_a_route_asks_for_a_permission_that_fits_it(route):
     if needs in MAY["read-only"]:
         assert route.method == "GET" or title(route) in OWN_AFFAIRS
         assert not re.search(r"/(files|commands|processes|cells|contexts)\b", route.path)
-    if needs in ("SEE", "USE") and kind_of(route):
+    if needs in ("SEE", "USE", "REVIEW") and kind_of(route):
         assert kind_of(route) in MAKERS, "add a maker, so that other projects are tried on it"
 
 
@@ -125,7 +151,9 @@ def test_a_route_admits_exactly_the_roles_with_its_permission(client, send, thei
             assert (status, f'"code":"{code}"' in text) == (403, True), (role, text)
 
 
-@pytest.mark.parametrize("route", [r for r in ROUTES if ROUTES[r] in ("SEE", "USE")], ids=title)
+@pytest.mark.parametrize(
+    "route", [r for r in ROUTES if ROUTES[r] in ("SEE", "USE", "REVIEW")], ids=title
+)
 def test_another_project_cannot_tell_that_things_exist(client, send, theirs, route):
     maker, things = theirs
     stranger = client.keys.create(unique("stranger"), project=unique("other"))
