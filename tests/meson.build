@@ -32,6 +32,7 @@ fuzzers = {
   'api_field': server,
   'sandbox_door': server,
   'cli_options': cli,
+  'cli_member': cli,
   'recipe_file': cli,
   'wire_mounts': shared,
   'saves': launcher,

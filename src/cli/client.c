@@ -12,6 +12,8 @@
 
 #define CONNECT_SECONDS 30L
 #define ANSWER_SECONDS 120L
+#define APPEAR_MS (2 * CLOCK_SECOND)
+#define APPEAR_RETRY_MS 20
 /* Of a JSON answer, or one event. */
 #define MAX_DOCUMENT (256 * MIB)
 #define MAX_LIST_ITEMS 1000000
@@ -21,6 +23,7 @@ struct client {
     struct endpoint *owned;
     CURLM *connections;
     int cancel;
+    int64_t expected_until; /* Until then, a server that is not there may be starting. */
 };
 
 /* One attempt at a call. */
@@ -53,6 +56,14 @@ struct client *client_open(struct error *err)
         return NULL;
     struct client *client = client_new(endpoint, cancel);
     client->owned = endpoint;
+    return client;
+}
+
+struct client *client_open_patiently(struct error *err)
+{
+    struct client *client = client_open(err);
+    if (client)
+        client->expected_until = clock_after(APPEAR_MS);
     return client;
 }
 
@@ -258,7 +269,7 @@ bool client_call(struct client *client, const struct client_request *request, js
 {
     AUTO(curl_slist) headers = make_headers(request);
     AUTO_FREE char *json = request->json ? json_dumps(request->json, JSON_COMPACT) : NULL;
-    for (bool may_start = client->endpoint->may_start;; may_start = false) {
+    for (bool may_start = client->endpoint->may_start;;) {
         char cause[CURL_ERROR_SIZE] = "";
         AUTO_FD held = -1;
         struct transfer transfer = {.request = request, .curl = curl_easy_init(), .err = err};
@@ -273,6 +284,10 @@ bool client_call(struct client *client, const struct client_request *request, js
         curl_easy_cleanup(transfer.curl);
         buffer_free(&transfer.received);
 
+        if (result == CURLE_COULDNT_CONNECT && !transfer.failed && clock_now() < client->expected_until) {
+            clock_sleep(APPEAR_RETRY_MS);
+            continue;
+        }
         /* An embedded server that has been idle may leave just as a request reaches it. */
         bool repeatable = text_equal(request->method, "GET") || (request->json && !request->on_event);
         bool absent = result == CURLE_COULDNT_CONNECT
@@ -281,6 +296,7 @@ bool client_call(struct client *client, const struct client_request *request, js
             return succeeded;
         if (!endpoint_start(client->endpoint, err))
             return false;
+        may_start = false;
     }
 }
 

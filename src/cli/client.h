@@ -29,6 +29,9 @@ struct client;
 
 /* A client of the server that the environment names. Ctrl-C makes its calls fail: see interrupt.h. */
 struct client *client_open(struct error *err);
+/* The same, but it gives a server that a script has just put in the background a moment to appear, before it
+ * gives up or starts one, which would take that server's state folder. */
+struct client *client_open_patiently(struct error *err);
 /* `endpoint` must outlive it. Calls fail once `cancel`, a descriptor, is readable; -1 is never. */
 struct client *client_new(const struct endpoint *endpoint, int cancel);
 void client_free(struct client *client);

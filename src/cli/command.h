@@ -7,7 +7,7 @@
 
 #define CLI_EXIT_ERROR 125
 #define CLI_UNLIMITED SIZE_MAX
-#define CLI_MAX_TABLES 6
+#define CLI_MAX_TABLES 8
 
 enum cli_option_type {
     CLI_FLAG,
@@ -59,7 +59,11 @@ struct cli_command {
     bool (*run)(struct cli_call *call, struct error *err);
 };
 
+extern const struct cli_command cli_agent;
+extern const struct cli_command cli_approval;
 extern const struct cli_command cli_audit;
+extern const struct cli_command cli_channel;
+extern const struct cli_command cli_chat;
 extern const struct cli_command cli_cell;
 extern const struct cli_command cli_console;
 extern const struct cli_command cli_check;

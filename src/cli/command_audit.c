@@ -6,6 +6,7 @@
 #include "cli/client.h"
 #include "cli/output.h"
 #include "cli/request.h"
+#include "cli/sheet.h"
 
 #define BROKEN_EXIT_CODE 1
 #define BRIEF_BYTES 120
@@ -60,14 +61,8 @@ static void put_brief(struct buffer *line, const char *name, const json_t *value
 
 static bool print_record(const struct cli_call *call, const json_t *record, struct error *err)
 {
-    if (cli_flag(call, "json")) {
-        AUTO_FREE char *text = json_dumps(record, JSON_COMPACT | JSON_ENSURE_ASCII);
-        AUTO_BUFFER line = {0};
-        for (const char *at = text; *at; at++)
-            *at == 0x7f ? buffer_put_text(&line, "\\u007f") : buffer_put_u8(&line, (uint8_t)*at);
-        buffer_put_u8(&line, '\n');
-        return output_write(STDOUT_FILENO, buffer_bytes(&line), err);
-    }
+    if (cli_flag(call, "json"))
+        return output_json_line(record, err);
     AUTO_BUFFER rest = {0};
     const json_t *path = json_object_get(json_object_get(record, "detail"), "path");
     const char *name, *subject = output_field(record, "subject");
@@ -167,6 +162,17 @@ static bool verify(struct cli_call *call, struct client *client, struct error *e
                           output_field(report, "head"));
 }
 
+static bool content(struct cli_call *call, struct client *client, struct error *err)
+{
+    AUTO_BUFFER path = {0};
+    buffer_put_text(&path, "/v1/audit/records");
+    request_put_segment(&path, call->operands[1]);
+    buffer_put_text(&path, "/content");
+    json_auto_t *sealed = NULL;
+    return get(client, &path, &sealed, err)
+           && (cli_flag(call, "json") ? output_json(sealed, err) : sheet_write(STDOUT_FILENO, sealed, err));
+}
+
 static bool is_filter(const struct cli_option *option)
 {
     for (const struct cli_option *filter = filters; filter->name; filter++)
@@ -182,12 +188,15 @@ static bool run_audit(struct cli_call *call, struct error *err)
         bool (*run)(struct cli_call *call, struct client *client, struct error *err);
         const char *option;
         bool filtered;
+        bool takes_record;
     } verbs[] = {{"search", search, "limit", true},
                  {"follow", follow, "limit", true},
                  {"export", export, "after", true},
-                 {"verify", verify, "head"}};
+                 {"verify", verify, "head"},
+                 {"content", content, "", .takes_record = true}};
     for (size_t i = 0; i < COUNT(verbs); i++) {
-        if (!text_equal(verbs[i].name, call->operand_count > 0 ? call->operands[0] : "search"))
+        if (!text_equal(verbs[i].name, call->operand_count > 0 ? call->operands[0] : "search")
+            || verbs[i].takes_record != (call->operand_count == 2))
             continue;
         for (size_t j = 0; j < call->setting_count; j++) {
             const struct cli_option *option = call->settings[j].option;
@@ -199,19 +208,20 @@ static bool run_audit(struct cli_call *call, struct error *err)
         AUTO(client) client = client_open(err);
         return client && verbs[i].run(call, client, err);
     }
-    error_fill(err, ERROR_INVALID_REQUEST, "audit takes search, follow, export or verify");
+    error_fill(err, ERROR_INVALID_REQUEST, "audit takes search, follow, export, verify or content SEQUENCE");
     return error_hint(err, "To look for a word, use --text.");
 }
 
 const struct cli_command cli_audit = {
     .name = "audit",
     .summary = "Search, follow, export or verify the record of what was done",
-    .operands = "[search | follow | export | verify]",
+    .operands = "[search | follow | export | verify | content SEQUENCE]",
     .details = "Long values are cut, except with --json, which prints a record on each line.\n"
-               "verify exits with 1 if a record has been edited or removed.",
+               "verify exits with 1 if a record has been edited or removed.\n"
+               "content shows what a sealed agent's record keeps encrypted, such as a tool's arguments.",
     .example = "sandpen audit --agent Mechanic --type command --since 2h",
     .options = {filters, audit_options, output_options},
-    .max_operands = 1,
+    .max_operands = 2,
     .run = run_audit,
 };
 

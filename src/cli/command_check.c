@@ -1,59 +1,14 @@
 /* `sandpen check`, which hands over to the checker in the Python package. */
-#include <string.h>
-
-#include "base/io.h"
 #include "base/memory.h"
+#include "cli/checker.h"
 #include "cli/output.h"
-#include "cli/program.h"
 
-#define MAX_WORDS 10
-
-/* From the programs' folder: in an installed package, in build/, then in one of the builds in .dev/. */
-static const char *const checker_places[] = {
-    "../checker/__main__.py",
-    "../python/sandpen/checker/__main__.py",
-    "../../python/sandpen/checker/__main__.py",
-};
-
-static char *find_checker(struct error *err)
-{
-    AUTO_FREE char *folder = io_sibling_program("sandpen", err);
-    if (!folder)
-        return NULL;
-    *strrchr(folder, '/') = '\0';
-    for (size_t i = 0; i < COUNT(checker_places); i++) {
-        AUTO_FREE char *path = memory_format("%s/%s", folder, checker_places[i]);
-        if (access(path, R_OK) == 0)
-            return TAKE(path);
-    }
-    error_fill(err, ERROR_NOT_FOUND, "Sandpen's Python package is not beside %s", folder);
-    error_fill_hint(err, "Use the `sandpen` command that `pip install` made.");
-    return NULL;
-}
-
-/* Never from PATH, which may lead into the project that is being checked. */
-static char *find_python(struct error *err)
-{
-    const char *named = cli_variable("SANDPEN_PYTHON");
-    char *python = named ? memory_format("%s", named) : program_find("python3");
-    if (python && python[0] == '/')
-        return python;
-    free(python);
-    error_fill(err, ERROR_NOT_FOUND, "`sandpen check` found no Python");
-    error_fill_hint(err, "Set SANDPEN_PYTHON to the whole path of one.");
-    return NULL;
-}
+#define MAX_WORDS 8
 
 static bool run(struct cli_call *call, struct error *err)
 {
-    AUTO_FREE char *checker = find_checker(err);
-    AUTO_FREE char *python = checker ? find_python(err) : NULL;
-    if (!python)
-        return false;
-
-    /* -E, because PYTHONPATH often names the project. */
-    const char *words[MAX_WORDS] = {python, "-E", checker};
-    size_t count = 3;
+    const char *words[MAX_WORDS] = {0};
+    size_t count = 0;
     const char *file = cli_text(call, "policy");
     AUTO_FREE char *policy = file ? memory_format("--policy=%s", file) : NULL;
     if (policy)
@@ -64,8 +19,7 @@ static bool run(struct cli_call *call, struct error *err)
         words[count++] = "--require-resolved";
     words[count++] = "--";
     words[count] = call->operands[0];
-    execv(python, (char *const *)words);
-    return error_errno(err, "running %s", python);
+    return checker_become(words, err);
 }
 
 static const struct cli_option options[] = {

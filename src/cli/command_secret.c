@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "cli/request.h"
 #include "cli/sandboxes.h"
+#include "cli/verbs.h"
 #include "egress/secret.h"
 
 #define SECRETS_PATH "/v1/secrets"
@@ -55,13 +56,6 @@ static json_t *read_value(struct error *err)
     return value;
 }
 
-static bool print_list(const struct cli_call *call, struct client *client, const char *path,
-                       const struct output_column *columns, struct error *err)
-{
-    json_auto_t *items = client_list(client, path, err);
-    return items && (cli_flag(call, "json") ? output_json(items, err) : output_table(columns, items, err));
-}
-
 static bool run_secret(struct cli_call *call, struct error *err)
 {
     const char *verb = call->operands[0];
@@ -78,7 +72,7 @@ static bool run_secret(struct cli_call *call, struct error *err)
         return false;
     AUTO(client) client = client_open(err);
     if (!client || list)
-        return client && print_list(call, client, SECRETS_PATH, secret_columns, err);
+        return client && verbs_list(call, client, SECRETS_PATH, secret_columns, err);
 
     AUTO_BUFFER path = {0};
     buffer_put_text(&path, SECRETS_PATH);
@@ -127,7 +121,7 @@ static bool run_network(struct cli_call *call, struct error *err)
     bool set = json_object_size(rules) > 0 || cli_flag(call, "internet");
     AUTO_FREE char *path = sandboxes_path(call->operands[0], set ? "/network" : "/network/connections");
     if (!set)
-        return print_list(call, client, path, connection_columns, err);
+        return verbs_list(call, client, path, connection_columns, err);
     json_auto_t *answer = NULL;
     return client_call(client, &(struct client_request){"PUT", path, rules}, &answer, err)
            && (!cli_flag(call, "json") || output_json(answer, err));

@@ -88,6 +88,18 @@ bool output_json(const json_t *value, struct error *err)
            && output_write(STDOUT_FILENO, bytes_of_text("\n"), err);
 }
 
+bool output_json_line(const json_t *value, struct error *err)
+{
+    AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);
+    if (!text)
+        return error_set(err, ERROR_INTERNAL, "The result cannot be written as JSON");
+    AUTO_BUFFER line = {0};
+    for (const char *at = text; *at; at++)
+        *at == 0x7f ? buffer_put_text(&line, "\\u007f") : buffer_put_u8(&line, (uint8_t)*at);
+    buffer_put_u8(&line, '\n');
+    return output_write(STDOUT_FILENO, buffer_bytes(&line), err);
+}
+
 const char *output_field(const json_t *object, const char *name)
 {
     const char *text = json_string_value(json_object_get(object, name));

@@ -22,6 +22,7 @@ extern const struct cli_option output_options[];
 MUST_USE bool output_write(int fd, struct bytes bytes, struct error *err);
 MUST_USE bool output_line(struct error *err, const char *format, ...) PRINTF(2);
 MUST_USE bool output_json(const json_t *value, struct error *err);
+MUST_USE bool output_json_line(const json_t *value, struct error *err);
 /* `rows` is an array of objects. */
 MUST_USE bool output_table(const struct output_column *columns, const json_t *rows, struct error *err);
 /* For columns of bytes, of times, of lists of strings, and of micro-dollars. */

@@ -1,4 +1,4 @@
-"""The options, output and exit code of `sandpen check`."""
+"""The options, output and exit code of `sandpen check`, and the plan for `sandpen agent import`."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import Any
 from sandpen._text import printable
 from sandpen.checker.files import CheckError
 from sandpen.checker.project import Result, check, read_policy
+from sandpen.checker.sealed_crew import plan
 from sandpen.checker.values import TooComplex
 from sandpen.policy import Location, Report
 
@@ -24,6 +25,19 @@ def main() -> int:
     """The `sandpen` program has already checked the command line, and has the help."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _plan(*sys.argv[2:]) if sys.argv[1:2] == ["--plan"] else _check()
+
+
+def _plan(settings: str, path: str) -> int:
+    try:
+        answer = plan(path, json.loads(settings))
+    except (CheckError, TooComplex, OSError) as error:
+        answer = {"error": str(error).replace("\n", "; ")}
+    sys.stdout.buffer.write(json.dumps(answer, ensure_ascii=False).encode(errors="replace"))
+    return 0
+
+
+def _check() -> int:
     parser = argparse.ArgumentParser(prog="sandpen check")
     parser.add_argument("path")
     parser.add_argument("--policy")

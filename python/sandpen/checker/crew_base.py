@@ -52,6 +52,8 @@ def _link(run: Interpreter, instance: Object, members: dict[str, Any], entry: Ta
     for key in ("tools", "context", "agent"):
         if value := entry.get(key):
             entry[key] = list(map(resolve, value)) if isinstance(value, list) else resolve(value)
+    if isinstance(llm := entry.get("llm"), str) and isinstance(members.get(llm), Function):
+        entry["llm"] = resolve(llm)
 
 
 def gather(run: Interpreter, instance: Object, kind: Class, site: Unknown) -> None:

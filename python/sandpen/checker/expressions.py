@@ -115,6 +115,11 @@ class Expressions(ABC):
                     return either([self.evaluate(each, scope) for each in taken])
             case ast.JoinedStr(pieces):
                 return _join([self.evaluate(each, scope) for each in pieces])
+            case ast.FormattedValue(ast.Name(name) | ast.Attribute(_, name) as inner, -1, None):
+                piece = self.evaluate(inner, scope)
+                return (
+                    piece if is_constant(piece) or isinstance(piece, str) else Vague(f"{{{name}}}")
+                )
             case ast.FormattedValue(inner, -1, None) | ast.Await(inner):
                 return self.evaluate(inner, scope)
             case ast.NamedExpr(target, inner):

@@ -33,7 +33,16 @@ class Result:
 
 def check(given: str, fixed: Policy | None = None) -> Result:
     """Reviews every crew at the path: under `fixed`, or else the policy that its code gives it."""
-    path, result = Path(os.path.abspath(given)), Result()
+    result = Result()
+    _review(read(given, result), fixed, result)
+    if not result.crews:
+        raise found_nothing(given, result)
+    return result
+
+
+def read(given: str, result: Result) -> list[Object]:
+    """The crews, tasks and agents that the project would make, and its calls of the guard."""
+    path = Path(os.path.abspath(given))
     if not given or not os.path.exists(path):
         raise CheckError(f'there is no file or folder "{given}"')
     if path.is_dir():
@@ -49,13 +58,13 @@ def check(given: str, fixed: Policy | None = None) -> Result:
         elif each.suffix != ".py":
             run.attempt(place(each, 1), partial(json_project.load, run, each))
     run.explore([each for each in paths if each.suffix == ".py"])
-    _review(run.made, fixed, result)
-    if not result.crews:
-        notes = "".join(
-            f"\n{where}: {why}" for where, why in sorted(result.unresolved, key=str)[:5]
-        )
-        raise CheckError(f"found no CrewAI crew, task or agent in {given}{notes}")
-    return result
+    return run.made
+
+
+def found_nothing(given: str, result: Result) -> CheckError:
+    """The error for a path with no crew, with what may explain that."""
+    notes = "".join(f"\n{where}: {why}" for where, why in sorted(result.unresolved, key=str)[:5])
+    return CheckError(f"found no CrewAI crew, task or agent in {given}{notes}")
 
 
 def _review(made: list[Object], fixed: Policy | None, result: Result) -> None:
