@@ -44,6 +44,12 @@ export function path(parts, ...values) {
   return String.raw(parts, ...values.map(encodeURIComponent));
 }
 
+/** @returns {never} */
+function unreachable() {
+  const hint = "Check that it is running, and that `sandpen console` is too if you came that way.";
+  throw new ApiError({ code: "unreachable", message: "The server does not answer", hint });
+}
+
 /**
  * @param {string} method
  * @param {string} route
@@ -60,10 +66,7 @@ export async function request(method, route, { query = {}, body, key, signal } =
       ...(token && { Authorization: `Bearer ${token}` }),
       ...(body && { "Content-Type": "application/json" }),
     },
-  }).catch(() => {
-    const hint = "Check that it is running, and that `sandpen console` is too if you came that way.";
-    throw new ApiError({ code: "unreachable", message: "The server does not answer", hint });
-  });
+  }).catch(unreachable);
   if (response.ok) return response;
   if (response.status === 401 && key === undefined) forgetSession();
   const answer = await response.json().catch(() => null);
@@ -87,6 +90,39 @@ export async function call(method, route, options) {
  * @param {Query} [query]
  */
 export const get = (route, query) => call("GET", route, { query });
+
+/**
+ * Like `get`, but an integer that a number would round is given as its digits.
+ * @param {string} route
+ */
+export async function getExactly(route) {
+  /** @type {(name: string, value: unknown, context?: {source: string}) => unknown} */
+  const keepDigits = (_, value, context) =>
+    (Number.isInteger(value) && !Number.isSafeInteger(value) ? context?.source ?? `about ${value}` : value);
+  return JSON.parse(await (await request("GET", route)).text(), keepDigits);
+}
+
+/**
+ * The events of a stream of JSON lines, as they arrive.
+ * @param {string} route
+ * @param {Options} options
+ * @returns {AsyncGenerator<any>}
+ */
+export async function* events(route, options) {
+  const { body } = await request("GET", route, options);
+  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  while (reader) {
+    const { done, value } = await reader.read().catch(unreachable);
+    if (done) return;
+    const lines = (rest + value).split("\n");
+    rest = lines.pop() ?? "";
+    for (const event of lines.map((line) => JSON.parse(line))) {
+      if (event.type === "error") throw new ApiError(event.error);
+      yield event;
+    }
+  }
+}
 
 /**
  * Reads pages until there are `count` items or no more.

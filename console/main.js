@@ -2,7 +2,11 @@
 
 import * as api from "./api.js";
 import { html, show } from "./dom.js";
+import { page as approval } from "./pages/approval.js";
+import { page as approvals } from "./pages/approvals.js";
 import { page as audit } from "./pages/audit.js";
+import { groupPage as chatWithGroup, page as chat } from "./pages/chat.js";
+import { page as handoffs } from "./pages/handoffs.js";
 import { page as keys } from "./pages/keys.js";
 import { page as login } from "./pages/login.js";
 import { page as outcomes } from "./pages/outcomes.js";
@@ -15,8 +19,9 @@ import { signIn } from "./parts/sign-in.js";
 import { empty, problem } from "./parts/widgets.js";
 import { navigate, View } from "./view.js";
 
-const PAGES = [sandboxes, sandbox, outcomes, audit, usage, keys, login];
+const PAGES = [sandboxes, sandbox, chat, chatWithGroup, handoffs, approvals, approval, outcomes, audit, usage, keys, login];
 const THEME = "sandpen.theme.1";
+const COUNT_MS = 3000;
 
 const sidebar = html("header", { class: "sidebar" });
 const main = html("main", { tabindex: -1 });
@@ -25,6 +30,8 @@ const main = html("main", { tabindex: -1 });
 let me = null;
 /** @type {View | null} */
 let view = null;
+/** @type {Map<import("./types").Page, string>} */
+const counts = new Map();
 
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 const systemTheme = () => (systemIsDark.matches ? "dark" : "light");
@@ -40,14 +47,25 @@ function switchTheme() {
   applyTheme();
 }
 
+/** @param {import("./types").Key} key */
+const offeredTo = (key) => PAGES.filter((page) => page.icon && page.roles.includes(key.role));
+
 /**
+ * The page's name and its segments. With none, it is the first page that the key is offered.
  * @param {import("./types").Key} key
- * @param {string} current
  */
-function drawSidebar(key, current) {
-  const links = PAGES.filter((page) => page.icon && page.roles.includes(key.role)).map((page) =>
+function whereabouts(key) {
+  const [name = offeredTo(key)[0].name, ...segments] = location.pathname.split("/").filter(Boolean).slice(1);
+  return { name, segments };
+}
+
+/** @param {import("./types").Key} key */
+function drawSidebar(key) {
+  const current = whereabouts(key).name;
+  const links = offeredTo(key).map((page) =>
     html("a", { href: `/console/${page.name}`, "aria-current": page.name === current && "page" },
-      page.icon && icon(page.icon), page.title));
+      page.icon && icon(page.icon), page.title,
+      counts.get(page) && html("span", { class: "count", title: "Pending" }, counts.get(page))));
   show(sidebar,
     html("button", { class: "skip", onclick: () => main.focus() }, "Skip to the content"),
     html("a", { class: "brand", href: "/console/" }, logo(), "Sandpen"),
@@ -59,16 +77,28 @@ function drawSidebar(key, current) {
       action(icon("leave"), api.signOut, { class: "quiet", "aria-label": "Sign out", title: "Sign out" })));
 }
 
+/** A count that cannot be had is left out. The page in view says what is wrong. */
+async function recount() {
+  if (!me || document.hidden) return;
+  for (const page of offeredTo(me)) if (page.count) counts.set(page, await page.count().catch(() => ""));
+  if (me) drawSidebar(me);
+}
+
+async function keepCounting() {
+  await recount();
+  setTimeout(keepCounting, COUNT_MS);
+}
+
 function route() {
   if (!me) return;
-  const [name = sandboxes.name, ...segments] = location.pathname.split("/").filter(Boolean).slice(1);
+  const { name, segments } = whereabouts(me);
   const page = PAGES.find((each) => each.name === name && Boolean(each.hasId) === segments.length > 0);
   view?.close();
   view = null;
-  drawSidebar(me, name);
+  drawSidebar(me);
   document.title = `${page?.title ?? "Not found"} · Sandpen`;
   if (!page) {
-    main.replaceChildren(empty("There is no such page", html("a", { href: "/console/" }, "Go to the sandboxes")));
+    main.replaceChildren(empty("There is no such page", html("a", { href: "/console/" }, `Go to the ${offeredTo(me)[0].name}`)));
   } else if (!page.roles.includes(me.role)) {
     main.replaceChildren(empty("This key cannot open this page",
       `Its role is ${me.role}. Sign in with one whose role is ${page.roles.join(" or ")}.`));
@@ -82,6 +112,7 @@ function route() {
 function askToSignIn(error) {
   view?.close();
   me = view = null;
+  counts.clear();
   document.title = "Sign in · Sandpen";
   document.body.replaceChildren(signIn(start, error));
   document.querySelector("input")?.focus();
@@ -104,6 +135,7 @@ async function start() {
   }
   document.body.replaceChildren(html("div", { class: "frame" }, sidebar, main), notices);
   route();
+  recount();
 }
 
 addEventListener("click", (event) => {
@@ -117,7 +149,8 @@ addEventListener("click", (event) => {
 });
 addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
-  if (event.key !== "/" || event.target instanceof HTMLInputElement || !(search instanceof HTMLElement)) return;
+  const typing = event.target instanceof HTMLInputElement || event.target instanceof HTMLTextAreaElement;
+  if (event.key !== "/" || typing || !(search instanceof HTMLElement)) return;
   event.preventDefault();
   search.focus();
 });
@@ -125,4 +158,5 @@ addEventListener("popstate", () => (location.hash.startsWith("#ticket=") ? start
 api.session.addEventListener("end", () => askToSignIn());
 systemIsDark.addEventListener("change", applyTheme);
 applyTheme();
+keepCounting();
 start();

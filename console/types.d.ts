@@ -14,6 +14,8 @@ export interface Page {
   icon?: IconName;
   /** Who is offered it. The server decides what they get. */
   roles: Role[];
+  /** What the sidebar shows beside it, if not empty. */
+  count?(): Promise<string>;
   open(view: View): void;
 }
 
@@ -56,6 +58,8 @@ export interface Sandbox {
   stopped_at: string | null;
   stop_reason: string | null;
   forked_from: string | null;
+  untrusted: boolean;
+  untrusted_reason: string | null;
   pause: { retained_until: string } | null;
   usage?: { disk_bytes: number; processes: number; memory_kills: number } | null;
 }
@@ -138,4 +142,57 @@ export interface Stats {
   buckets: { start: string; outcomes: Record<string, number> }[];
   total: Record<string, number>;
   warnings: ImportWarning[];
+}
+
+/** An agent, or with `members` a channel. */
+export interface Group {
+  id: string;
+  name: string;
+  handle: string;
+  project: string;
+  members?: { agent: string; agent_id: string; engage: string }[];
+  provider?: string;
+  model?: string | null;
+  tools?: string[];
+  hands_to?: string[];
+  warnings?: { message: string; hint: string | null }[];
+}
+
+export interface Conversation {
+  id: string;
+  group_id: string;
+  thread: string;
+}
+
+export interface Message {
+  id: string;
+  kind: "message" | "answer" | "handoff" | "notice";
+  content: string;
+  timestamp: string;
+  sender: string | null;
+  receiver: string | null;
+  untrusted: boolean;
+  conversationId: string;
+  cursor: string;
+}
+
+export interface Approval {
+  id: string;
+  kind: string;
+  state: "pending" | "approved" | "denied" | "withdrawn" | "expired";
+  summary: string;
+  /** Its fields depend on the kind. A list has neither it nor the digest. */
+  change: Record<string, any> | null;
+  digest: string | null;
+  note: string | null;
+  project: string;
+  key_id: string;
+  prompted_by: string | null;
+  agent_id: string | null;
+  sandbox_id: string | null;
+  untrusted: boolean;
+  created_at: string;
+  expires_at: string;
+  decided_at: string | null;
+  decided_by: string | null;
 }

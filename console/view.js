@@ -89,6 +89,24 @@ export class View {
     if (this.#seconds) this.#timer = setTimeout(() => this.#tick(), this.#seconds * 1000);
   }
 
+  /**
+   * Starts `work` whenever the page comes into view, and aborts it when it leaves. A browser has only a few
+   * connections to a server, which streams in hidden tabs would use up.
+   * @param {(signal: AbortSignal) => unknown} work
+   */
+  whileSeen(work) {
+    const { signal } = this.#closed;
+    let running = new AbortController();
+    const review = () => {
+      running.abort();
+      running = new AbortController();
+      if (!document.hidden && !signal.aborted) work(running.signal);
+    };
+    document.addEventListener("visibilitychange", review, { signal });
+    signal.addEventListener("abort", review);
+    review();
+  }
+
   #appear() {
     if (!this.#closed.signal.aborted && !this.#body.isConnected) this.#root.replaceChildren(this.#alert, this.#body);
   }

@@ -7,7 +7,7 @@ import { files } from "../parts/files.js";
 import { previews } from "../parts/previews.js";
 import { latest, readings } from "../parts/readings.js";
 import { timeline } from "../parts/timeline.js";
-import { badge, card, chips, empty, facts, heading, tile, when } from "../parts/widgets.js";
+import { badge, card, chips, empty, facts, heading, tile, untrusted, when } from "../parts/widgets.js";
 
 /** @typedef {import("../types").Sandbox} Sandbox */
 /** @typedef {import("../view.js").View} View */
@@ -82,8 +82,11 @@ function open(view) {
     const sandbox = await get(path`/sandboxes/${id}`);
     const [tiles, content] = await Promise.all([charts(sandbox), panel(sandbox)]);
     return [
-      heading([sandbox.name ?? sandbox.id, " ", badge(sandbox.state)],
+      heading([sandbox.name ?? sandbox.id, " ", badge(sandbox.state), sandbox.untrusted && [" ", untrusted()]],
         [`${sandbox.image} image · ${sandbox.isolation} · `, status(sandbox), chips(sandbox.labels)], controls(view, sandbox)),
+      sandbox.untrusted && html("div", { class: "banner warn", "data-key": "untrusted" }, html("div", {},
+        html("strong", {}, "Outside text has reached this sandbox, so it has no network and no secrets"),
+        html("p", {}, sandbox.untrusted_reason))),
       tiles,
       html("nav", { class: "tabs", "aria-label": "Sandbox" }, links()),
       html("div", { class: "page" }, content),

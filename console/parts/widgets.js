@@ -12,15 +12,31 @@ import { relative, words } from "../format.js";
  */
 
 const TYPING_MS = 150;
+const HUES = ["good", "calm", "warn", "memory", "syntax_error"];
 const TONES = new Map(Object.entries({
-  good: ["running", "active", "ok", "allowed"],
-  calm: ["paused", "pausing", "waking", "starting", "started"],
+  good: ["running", "active", "ok", "allowed", "approved"],
+  calm: ["paused", "pausing", "waking", "starting", "started", "pending"],
   warn: ["missing_import", "timeout", "expired"],
-  plain: ["stopped", "stopping", "revoked"],
+  plain: ["stopped", "stopping", "revoked", "withdrawn"],
 }).flatMap(([tone, names]) => names.map((name) => [name, tone])));
 
 /** @param {string} state a state, an outcome or a verdict */
 export const badge = (state) => html("span", { class: `badge ${TONES.get(state) ?? "bad"}` }, words(state));
+
+export const untrusted = () => html("span", { class: "badge warn", title: "Outside text has reached it" }, "untrusted");
+
+/**
+ * An agent's initial, in a colour that follows from its name.
+ * @param {string} name
+ */
+export function avatar(name, isChannel = false) {
+  const letters = [...name];
+  const hue = HUES[letters.reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 9973, 0) % HUES.length];
+  return html("span", { class: `avatar ${isChannel ? "plain" : hue}`, "aria-hidden": "true" }, isChannel ? "#" : letters[0]);
+}
+
+/** @param {string | null} hint the server's, with commands between backticks */
+export const advice = (hint) => (hint ?? "").split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
 
 /** @param {string} time */
 export const when = (time) => html("time", { datetime: time, title: new Date(time).toLocaleString() }, relative(time));
@@ -74,11 +90,10 @@ export function empty(title, advice, command) {
  */
 export function problem(error, retry) {
   if (!(error instanceof ApiError)) reportError(error);
-  const hint = error instanceof ApiError ? error.hint.split("`") : [];
   return html("div", { class: "banner bad", role: "alert" },
     html("div", {},
       html("strong", {}, error instanceof Error ? error.message : String(error)),
-      html("p", {}, hint.map((part, index) => (index % 2 ? html("code", {}, part) : part)))),
+      html("p", {}, error instanceof ApiError && advice(error.hint))),
     retry && html("button", { onclick: retry }, "Try again"));
 }
 
