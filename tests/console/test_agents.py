@@ -22,6 +22,14 @@ def said(page, kind):
     return page.get_by_role("log").get_by_role("article", name=kind)
 
 
+def fits_a_phone(page):
+    wide = page.viewport_size
+    page.set_viewport_size({"width": 360, "height": 700})
+    width = page.evaluate("document.documentElement.scrollWidth")
+    page.set_viewport_size(wide)
+    return width == 360
+
+
 @pytest.fixture
 def key(new_key):
     return new_key()
@@ -69,22 +77,25 @@ def test_a_chat_is_live_works_by_keyboard_and_leads_to_its_hand_offs(visit, key,
     expect(page.get_by_role("main").locator("img, b")).to_have_count(0)
     expect(box).to_be_focused()
     expect(box).to_be_empty()
+    assert fits_a_phone(page)
 
     press(page, "New thread")
     page.keyboard.type("second\n")
     expect(page.get_by_text("Nothing has been said")).to_be_visible()
     crew.channels.send("desk", "@writer from elsewhere", thread="second")
     expect(said(page, "Answer")).to_contain_text("from elsewhere")
+    crew.channels.ask("desk", "Meanwhile, in the main thread")
     crew.agents.delete_conversation(crew.agents.conversations()[0].id)
     crew.channels.send("desk", "@writer afresh", thread="second")
     expect(said(page, "Answer").locator("p")).to_have_text(["Echo: @writer afresh"])
     press(page, "Delete thread")
     press(page.get_by_role("dialog"), "Delete")
-    expect(said(page, "Message")).to_have_count(2)
+    expect(said(page, "Message")).to_have_count(3)
     assert [each.thread for each in crew.agents.conversations()] == ["main"]
 
     press(page, "Hand-offs", "link")
     expect(page.get_by_role("row").last).to_contain_text(f"{SHOWN}untrusted")
+    assert fits_a_phone(page)
     press(page, "Read")
     expect(page.get_by_role("dialog", name="Lead to Writer")).to_contain_text(SHOWN)
     page.keyboard.press("Escape")
@@ -130,6 +141,7 @@ def test_an_approver_reads_a_whole_change_and_decides(visit, key, crew, approver
     press(page, "Create an agent", "link")
     for shown in ("example.test", "Figures", SHOWN, "Outside text had reached"):
         expect(page.get_by_text(shown).last).to_be_visible()
+    assert fits_a_phone(page)
     press(page, "Approve")
     assert len(crew.agents.list()) == 1
     page.keyboard.type("Looks right\n")
