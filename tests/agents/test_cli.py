@@ -120,6 +120,7 @@ def test_update_adds_removes_and_clears(cli, api):
     assert "instructions: Do it\ntools: list_dir\n" in cli("agent", "show", name).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

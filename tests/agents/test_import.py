@@ -219,6 +219,7 @@ def test_a_json_project_with_a_manager(load, api):
     assert "Task 1, for @scout: Look" in boss["instructions"]
 
 
+@pytest.mark.slow
 def test_it_asks_first(load, api):
     assert "Add --yes" in load({"main.py": PAIR % ("allow_delegation=True", "")}).stderr
     assert "hands_to: Guide" in load({}, answer="n\n").stderr
@@ -262,7 +263,11 @@ def test_a_refusal_halfway_puts_back_the_old_agents(load, api, server):
 
 @pytest.mark.parametrize(
     ("files", "cause"),
-    [({"a.py": "x = 1"}, "found no CrewAI"), ({"crew.py": "import crewai\ndef ("}, "crew.py:2")],
+    [
+        ({"a.py": "x = 1"}, "found no CrewAI"),
+        ({"crew.py": "import crewai\ndef ("}, "crew.py:2"),
+        (YAML_PROJECT | {"config/agents.yaml": ""}, "found no role"),
+    ],
 )
 def test_what_cannot_be_read_is_named(load, files, cause):
     refused = load(files, "-y")

@@ -134,6 +134,8 @@ class _Planner:
     def member(self, agent: Object) -> _Member:
         """Code that is followed twice makes the same agent twice, and that is one member."""
         texts = tuple(self._text(agent, key) for key in ("role", "backstory", "goal"))
+        if not any(texts):
+            raise CheckError(f"{agent.location}: found no role, goal or backstory for this agent")
         same = [e for e in self.members if (e.texts, e.location) == (texts, agent.location)]
         member = same[0] if same else self._enrol(agent, texts)
         self._see(agent, member.name)
