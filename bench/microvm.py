@@ -2,7 +2,6 @@
 
 import os
 import re
-import re
 import select
 import stat
 import statistics

@@ -308,8 +308,8 @@ const char *const sql_migrations[] = {
     "  sealed_path BLOB NOT NULL,"
     "  sealed BLOB NOT NULL,"
     "  PRIMARY KEY (conversation_id, name));"
-    "CREATE TABLE messages (" /* struct message_record */
-    "  sequence INTEGER PRIMARY KEY,"
+    "CREATE TABLE messages ("                       /* struct message_record */
+    "  sequence INTEGER PRIMARY KEY AUTOINCREMENT," /* Clients keep it as a cursor, so none is used twice. */
     "  id TEXT NOT NULL,"
     "  chat_id TEXT NOT NULL REFERENCES conversations (id) ON DELETE CASCADE,"
     "  kind TEXT NOT NULL,"

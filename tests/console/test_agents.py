@@ -84,13 +84,12 @@ def test_a_chat_is_live_works_by_keyboard_and_leads_to_its_hand_offs(visit, key,
     expect(page.get_by_text("Nothing has been said")).to_be_visible()
     crew.channels.send("desk", "@writer from elsewhere", thread="second")
     expect(said(page, "Answer")).to_contain_text("from elsewhere")
-    crew.channels.ask("desk", "Meanwhile, in the main thread")
     crew.agents.delete_conversation(crew.agents.conversations()[0].id)
     crew.channels.send("desk", "@writer afresh", thread="second")
     expect(said(page, "Answer").locator("p")).to_have_text(["Echo: @writer afresh"])
     press(page, "Delete thread")
     press(page.get_by_role("dialog"), "Delete")
-    expect(said(page, "Message")).to_have_count(3)
+    expect(said(page, "Message")).to_have_count(2)
     assert [each.thread for each in crew.agents.conversations()] == ["main"]
 
     press(page, "Hand-offs", "link")

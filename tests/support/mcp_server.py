@@ -1,4 +1,4 @@
-"""A server built with the official MCP SDK: `mcp_server.py stdio`, or `stream` or `json` for HTTP."""
+"""A server built with the official MCP SDK. Its argument is stdio, or for HTTP stream or json."""
 
 import socket
 import sys
