@@ -30,6 +30,7 @@ fuzzers = {
   'cell_answer': server,
   'agent_text': server,
   'api_field': server,
+  'mcp_message': server,
   'sandbox_door': server,
   'cli_options': cli,
   'cli_member': cli,

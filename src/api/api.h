@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agents/agents.h"
+#include "api/mcp/session.h"
 #include "api/warden.h"
 #include "http/server.h"
 #include "preview/preview.h"
@@ -17,6 +18,7 @@ struct api {
     struct previews *previews;
     struct warden *warden;
     struct agents *agents;
+    struct mcp_sessions *mcp;
     const struct seal_key *key;
     bool log_requests;
 };

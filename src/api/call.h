@@ -44,7 +44,7 @@ struct route {
 extern const struct route api_server_routes[], api_sandbox_routes[], api_pause_routes[], api_command_routes[],
     api_file_routes[], api_network_routes[], api_cell_routes[], api_preview_routes[], api_key_routes[],
     api_login_routes[], api_trust_routes[], api_usage_routes[], api_storage_routes[], api_audit_routes[],
-    api_health_routes[], api_agent_routes[], api_chat_routes[], api_approval_routes[];
+    api_health_routes[], api_agent_routes[], api_chat_routes[], api_approval_routes[], api_mcp_routes[];
 
 /* The parameters `limit` and `cursor`. */
 MUST_USE bool call_read_page(struct call *call, struct page *page, struct error *err);

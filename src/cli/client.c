@@ -117,7 +117,7 @@ static bool deliver_event(struct transfer *transfer)
 static bool deliver(struct transfer *transfer, struct bytes data)
 {
     const struct client_request *request = transfer->request;
-    if (is_success(transfer->status) && request->sink)
+    if ((is_success(transfer->status) || request->sink_failures) && request->sink)
         return request->sink(request->context, data, transfer->err);
 
     bool events = is_success(transfer->status) && request->on_event;
@@ -232,7 +232,8 @@ static bool conclude(const struct client *client, struct transfer *transfer, CUR
         endpoint_explain(client->endpoint, number, cause, err);
         return false;
     }
-    if (!is_success(transfer->status) || (answer && !json_is_object(document)))
+    if ((!is_success(transfer->status) && !transfer->request->sink_failures)
+        || (answer && !json_is_object(document)))
         return not_sandpen(err, transfer->status);
     if (answer)
         *answer = TAKE(document);
@@ -254,8 +255,10 @@ static struct curl_slist *make_headers(const struct client_request *request)
     if (request->json)
         add_header(&headers, "Content-Type", "application/json");
     else if (request->source || request->content.data)
-        add_header(&headers, "Content-Type",
-                   request->source ? request->content_type : "application/octet-stream");
+        add_header(&headers, "Content-Type", request->content_type ?: "application/octet-stream");
+    for (const char *const *line = request->headers; line && *line; line++)
+        if (!(headers = curl_slist_append(headers, *line)))
+            abort();
     /* libcurl sends a request again if a reused connection closes without an answer. */
     if (request->json && !request->on_event) {
         AUTO_FREE char *key = memory_format("%016" PRIx64 "%016" PRIx64, id_new(), id_new());

@@ -14,12 +14,14 @@ struct client_request {
     const json_t *json;
     struct bytes content;
     bool (*source)(void *context, struct bytes *piece, struct error *err);
-    const char *content_type; /* of a source */
+    const char *content_type;   /* of a source; of content, if that is not plain bytes */
+    const char *const *headers; /* more lines, up to a NULL */
 
     /* For a streamed answer: its bytes, or else its NDJSON events. An error event fails the call. */
     bool (*sink)(void *context, struct bytes piece, struct error *err);
     bool (*on_event)(void *context, const char *type, const json_t *event, struct error *err);
     void *context;
+    bool sink_failures; /* The sink gets the answer whatever its status. */
 
     struct progress *progress; /* kept moving during the call, if set */
     bool uninterruptible;      /* for a call whose answer must not be lost, or that tidies up */

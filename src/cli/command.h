@@ -79,6 +79,7 @@ extern const struct cli_command cli_list;
 extern const struct cli_command cli_pause;
 extern const struct cli_command cli_login;
 extern const struct cli_command cli_logout;
+extern const struct cli_command cli_mcp;
 extern const struct cli_command cli_network;
 extern const struct cli_command cli_preview;
 extern const struct cli_command cli_project;

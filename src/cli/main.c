@@ -6,12 +6,12 @@
 #include "cli/output.h"
 
 static const struct cli_command *const commands[] = {
-    &cli_run,      &cli_create, &cli_list,    &cli_exec,    &cli_shell,   &cli_cell,
-    &cli_context,  &cli_copy,   &cli_stop,    &cli_pause,   &cli_wake,    &cli_fork,
-    &cli_snapshot, &cli_image,  &cli_volume,  &cli_preview, &cli_network, &cli_secret,
-    &cli_distrust, &cli_trust,  &cli_console, &cli_login,   &cli_logout,  &cli_key,
-    &cli_project,  &cli_usage,  &cli_audit,   &cli_stats,   &cli_serve,   &cli_setup,
-    &cli_doctor,   &cli_check,  &cli_agent,   &cli_chat,    &cli_channel, &cli_approval,
+    &cli_run,     &cli_create,   &cli_list,    &cli_exec,    &cli_shell,    &cli_cell,     &cli_context,
+    &cli_copy,    &cli_stop,     &cli_pause,   &cli_wake,    &cli_fork,     &cli_snapshot, &cli_image,
+    &cli_volume,  &cli_preview,  &cli_network, &cli_secret,  &cli_distrust, &cli_trust,    &cli_console,
+    &cli_login,   &cli_logout,   &cli_key,     &cli_project, &cli_usage,    &cli_audit,    &cli_stats,
+    &cli_serve,   &cli_setup,    &cli_doctor,  &cli_check,   &cli_mcp,      &cli_agent,    &cli_chat,
+    &cli_channel, &cli_approval,
 };
 
 static bool print_overview(int fd, struct error *err)

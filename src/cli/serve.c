@@ -190,6 +190,7 @@ static bool serve_unprivileged(struct server *server, struct error *err)
     if (!agents || !prepare_dev(server, agents, err))
         return false;
 
+    AUTO(mcp_sessions) mcp = mcp_sessions_new();
     struct api api = {store,
                       sandboxes,
                       options->allow_group,
@@ -198,6 +199,7 @@ static bool serve_unprivileged(struct server *server, struct error *err)
                       .previews = previews,
                       .warden = warden,
                       .agents = agents,
+                      .mcp = mcp,
                       .key = &server->key,
                       .log_requests = server->log_requests};
     struct http_handler routes = api_handler(&api);
