@@ -34,6 +34,10 @@ def team(*agents, **more):
 team(agent())
 """
 MIXED = {"mixed-task"}
+MCP = """
+from crewai.mcp import MCPServerHTTP as HTTP, MCPServerStdio as Stdio
+offline = Stdio(command="/usr/bin/sandpen", args=["mcp", "--no-internet"])
+"""
 CUSTOM = '''
 @tool("Add")
 def add(a: int) -> int:
@@ -64,6 +68,13 @@ RUNNABLE = [
     ("crew = team(agent(tools=run, max_iter=500))", {"max-iter"}),
     ("crew = team(agent(tools=run), cache=True)", set()),
     ("crew = team(agent(tools=run, mcps=['https://127.0.0.1:1/mcp']))", MIXED),
+    (MCP + "crew = team(agent(mcps=[Stdio(command='sandpen', args=['mcp'])]))", MIXED),
+    (MCP + "crew = team(agent(mcps=[offline]))", set()),
+    (MCP + "crew = team(agent(mcps=[offline, 'https://127.0.0.1:1/mcp']))", MIXED),
+    (MCP + "crew = team(agent(mcps=[offline], tools=[read]))", MIXED),
+    (MCP + "crew = team(agent(tools=[read]), agent('B', mcps=[offline]))", {"uncontained"}),
+    (MCP + "crew = team(agent(mcps=[HTTP(url=f'{os.getcwd()}/sandpen/mcp?session=a')]))", MIXED),
+    (MCP + "crew = team(agent(mcps=[HTTP(url='http://127.0.0.1:1/sandpen/mcp?internet=false')]))", set()),
     ("crew = team(agent(tools=run, multimodal=True))", MIXED),
     ("crew = team(agent(allow_code_execution=True, code_execution_mode='safe'))", {"allow-code-execution", "code-execution-mode"}),
     ("crew = team(agent(allow_code_execution=True))", {"allow-code-execution"}),

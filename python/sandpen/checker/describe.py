@@ -10,7 +10,7 @@ from sandpen import policy
 from sandpen.checker.describe_tools import Tools
 from sandpen.checker.files import CheckError
 from sandpen.checker.values import REST, External, Object, leaves, opaque, options, truth
-from sandpen.policy import Kind, Location
+from sandpen.policy import Kind, Location, mcp
 
 MAX_PARTS = 200
 
@@ -136,12 +136,15 @@ class Describer:
             for each in leaves(fields.get("code_execution_mode"))
             if runs_code or each != "safe"
         ]
-        settings = ("mcps", "apps", "a2a", "multimodal")
+        settings = ("apps", "a2a", "multimodal")
         added = [each for each in settings if truth(fields.get(each)) is not False]
         self._agents[agent] = policy.Agent(
             _text(fields.get("role")) or f"at line {where.line}",
             self.tools.all(fields.get("tools"), where),
-            [policy.Tool(each, Kind.READS, location=where) for each in added],
+            [
+                *(_server(each, where) for each in leaves(fields.get("mcps"))),
+                *(policy.Tool(each, Kind.READS, location=where) for each in added),
+            ],
             _sources(agent),
             self._flag(agent, "allow_delegation"),
             runs_code,
@@ -158,6 +161,25 @@ class Describer:
         if len(numbers) < len(given):
             self.doubt(given, agent.location, "max_iter")
         return max(numbers, key=lambda each: (each < 1, each), default=policy.Agent.max_iter or 0)
+
+
+def _server(entry: Any, where: Location) -> policy.Tool:
+    """What may be Sandpen's server counts as that, and as offline only if it surely is."""
+    fields = entry.fields if isinstance(entry, Object) else entry
+    fields = fields if isinstance(fields, dict) else {"url": entry}
+    given = fields.get("args")
+    sure = given if isinstance(given, list) else []
+    words = [
+        each
+        for each in [*leaves(fields.get("command")), *leaves(given)]
+        if isinstance(each, str) and (each != "--no-internet" or each in sure)
+    ]
+    urls = [each if isinstance(each, str) else "" for each in leaves(fields.get("url"))]
+    found = [mcp.server_tool(url, words, where) for url in urls or [""]]
+    kind = Kind.NEUTRAL
+    for each in found:
+        kind |= each.kind or Kind.READS
+    return replace(next(filter(mcp.is_own, found), found[0]), kind=kind)
 
 
 def _is_unclear(parts: Any) -> bool:

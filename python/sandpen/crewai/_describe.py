@@ -13,7 +13,7 @@ from sandpen import policy
 from sandpen.crewai.fetch import FetchTool
 from sandpen.crewai.tools import SandboxTool
 from sandpen.crewai.typed import TypedTool
-from sandpen.policy import Kind
+from sandpen.policy import Kind, mcp
 from sandpen.sandbox import Sandbox
 from sandpen.tools._toolbox import Toolbox
 
@@ -96,13 +96,16 @@ class Describer:
         is_set = "code_execution_mode" in agent.model_fields_set
         mode = settings.get("code_execution_mode") if is_set else None
         tools = agent.tools or ()
-        added = [each for each in ("mcps", "apps", "a2a", "multimodal") if settings.get(each)]
+        added = [each for each in ("apps", "a2a", "multimodal") if settings.get(each)]
         # Such as a web search that the model's provider runs, which no hook sees.
         added += ["builtin_tools"] if getattr(agent.llm, "builtin_tools", None) else []
         return policy.Agent(
             agent.role,
             [self.tool(each) for each in tools],
-            [policy.Tool(each, Kind.READS) for each in added],
+            [
+                *map(_server, settings.get("mcps") or ()),
+                *(policy.Tool(each, Kind.READS) for each in added),
+            ],
             _sources(agent),
             agent.allow_delegation or any(isinstance(each, BaseAgentTool) for each in tools),
             runs_code,
@@ -129,6 +132,8 @@ class Describer:
         known = next((each for each in kinds if each is not None), None)
         if known == Kind.NEUTRAL and not shipped:
             known = None
+        if _ADDED_BY.get(own_class) == "mcps":
+            known = _kind_of_served(tool)
         unsafe = bool(getattr(tool, "unsafe_mode", False))
         class_name = _ADDED_BY.get(own_class, own_class)
         return policy.Tool(name, known, class_name, None, _is_cached(tool), unsafe)
@@ -143,6 +148,20 @@ class Describer:
                 sandbox = given if isinstance(given, Sandbox) else Sandbox.connect(given)
                 self._sandboxes[key] = self._sandboxes.setdefault(sandbox.id, _ask(sandbox))
         return self._sandboxes[key]
+
+
+def _server(entry: Any) -> policy.Tool:
+    words = [entry.command, *entry.args] if hasattr(entry, "command") else []
+    return mcp.server_tool(entry if isinstance(entry, str) else getattr(entry, "url", ""), words)
+
+
+def _kind_of_served(tool: Any) -> Kind:
+    """A tool that CrewAI made from an entry of `mcps=`. It keeps the entry only in a closure."""
+    entry = getattr(tool, "mcp_server_params", {}).get("url", "")
+    if factory := getattr(tool, "_client_factory", None):
+        entry = inspect.getclosurevars(factory).nonlocals.get("mcp_config", "")
+    kind = _server(entry).kind or Kind.READS
+    return kind | Kind.EXECUTES if mcp.executes(tool.original_tool_name) else kind
 
 
 def _ask(sandbox: Sandbox) -> policy.Sandbox:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from sandpen.policy.findings import Finding, Report
+from sandpen.policy.mcp import is_own
 from sandpen.policy.model import Agent, Crew, Kind, Sandbox, Task
 from sandpen.policy.policy import Policy
 from sandpen.policy.reach import Grant, grants, label, outside_text
@@ -53,7 +54,12 @@ def _mixed(view: _View) -> Iterator[Finding]:
                 if view.crew.hierarchical
                 else " Set allow_delegation=False, and pass results on as context."
             )
-        if any(each.tool in each.holder.added_tools for each in reading):
+        if any(is_own(each.tool) for each in reading):
+            fix += (
+                " The guard cannot narrow the network of a sandbox behind MCP:"
+                " give it --no-internet (in a URL, internet=false), or use sandbox_tools."
+            )
+        elif any(each.tool in each.holder.added_tools for each in reading):
             fix += (
                 " No task can override mcps=, apps= or multimodal=:"
                 " move them to an agent that runs no code."
