@@ -1,0 +1,77 @@
+"""`sandpen mcp`, with clients that misbehave."""
+
+import signal
+import time
+
+import pytest
+
+from support.mcp_clients import HELLO, Bridge, ids_in, message, tool_call
+from support.server import wait_until
+
+
+def test_a_cancelled_call_is_killed_and_never_answered(server, client):
+    with Bridge(server.env, "--allow", "a.example", "--allow", "b.example") as bridge:
+        bridge.send(tool_call("exec", "slow", command="echo $$ >pid; exec sleep 600"))
+        assert (
+            bridge.ask(tool_call("exec", 2, command="until test -s pid; do sleep .02; done"))["id"]
+            == 2
+        )
+        bridge.send(message("notifications/cancelled", None, requestId="slow"))
+        gone = tool_call(
+            "exec",
+            3,
+            command="while test -e /proc/$(cat pid); do sleep .02; done",
+            timeout_seconds=60,
+        )
+        assert bridge.ask(gone)["result"]["content"][0]["text"] == "Exit code 0"
+        (made,) = client.sandboxes.list()
+        assert list(client.sandboxes.connect(made.id).network.get().allow) == [
+            "a.example",
+            "b.example",
+        ]
+        assert bridge.communicate()[0] == b""
+    assert bridge.returncode == 0
+    assert not list(client.sandboxes.list())
+
+
+def test_bad_lines_are_answered_and_the_bridge_goes_on(server):
+    with Bridge(server.env) as bridge:
+        assert bridge.ask(b"\n\r\nnonsense")["error"]["code"] == -32700
+        assert "8 MiB" in bridge.ask(b"x" * (9 << 20))["error"]["message"]
+        assert bridge.ask(message("a\r\nb: c"))["error"]["code"] == -32601
+        assert bridge.ask(message("ping", "é"))["id"] == "é"
+
+
+def test_a_wrong_key_is_explained_to_the_client(server):
+    with Bridge(server.env | {"SANDPEN_API_KEY": "spn_wrong"}) as bridge:
+        assert "key" in bridge.ask(message("initialize", **HELLO))["error"]["message"]
+
+
+def test_a_signal_stops_the_sandbox(server, client):
+    with Bridge(server.env) as bridge:
+        assert ids_in(bridge.ask(tool_call("list_files")))
+        bridge.send(tool_call("exec", command="sleep 600"))
+        bridge.terminate()
+        assert bridge.wait() == -signal.SIGTERM
+    assert not list(client.sandboxes.list())
+
+
+@pytest.mark.slow
+def test_the_lease_is_renewed_until_the_bridge_is_killed(server, client):
+    with Bridge(server.env, "--timeout", "3") as bridge:
+        made = ids_in(bridge.ask(tool_call("list_files")))
+        time.sleep(7)
+        assert [each.id for each in client.sandboxes.list()] == made
+        bridge.kill()
+    wait_until(lambda: not list(client.sandboxes.list()), "its lease ends")
+
+
+def test_it_starts_a_server_if_there_is_none(new_home):
+    home = new_home()
+    with Bridge(home.env) as bridge:
+        bridge.send(message("initialize", 1, **HELLO))
+        bridge.send(tool_call("exec", 2, command="echo $((6 * 7))"))
+        answers = {each["id"]: each["result"] for each in (bridge.receive(), bridge.receive())}
+        assert answers[1]["serverInfo"]["name"] == "sandpen"
+        assert answers[2]["content"][0]["text"].endswith("42\n")
+        assert bridge.communicate()[0] == b""
