@@ -119,7 +119,7 @@ static bool exchange(struct errand *errand, struct error *err)
     AUTO_FREE char *method = make_header("Mcp-Method", message->method);
     AUTO_FREE char *name = make_header("Mcp-Name", mcp_text(message->params, "name") ?: "");
     /* libcurl sends no header that has no value. */
-    const char *headers[] = {"Accept: application/json, " EVENTS_MEDIA_TYPE, revision, method, name, NULL};
+    const char *headers[] = {("Accept: application/json, " EVENTS_MEDIA_TYPE), revision, method, name, NULL};
     struct client_request request = {"POST",
                                      errand->relay->path,
                                      .content = buffer_bytes(&errand->text),
