@@ -75,3 +75,18 @@ def test_it_starts_a_server_if_there_is_none(new_home):
         assert answers[1]["serverInfo"]["name"] == "sandpen"
         assert answers[2]["content"][0]["text"].endswith("42\n")
         assert bridge.communicate()[0] == b""
+
+
+def test_a_snapshot_and_secrets_reach_the_sandbox(server, client):
+    source = client.sandboxes.create(image="minimal")
+    source.files.write("seed", "planted")
+    source.snapshot("seeded", memory=False)
+    client.secrets.set("TOKEN", value="never shown", hosts=["api.example.org"])
+
+    def output(command, *flags):
+        with Bridge(server.env, *flags) as bridge:
+            return bridge.ask(tool_call("exec", command=command))["result"]["content"][0]["text"]
+
+    assert output("cat seed", "--snapshot", "seeded").endswith("planted")
+    placeholder = output("printenv TOKEN", "--secret", "TOKEN")
+    assert placeholder.startswith("Exit code 0\nstdout:") and "never shown" not in placeholder
