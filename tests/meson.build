@@ -4,6 +4,7 @@ unit_tests = {
   'egress_traffic': server,
   'settings': server,
   'meter': server,
+  'store': server,
   'sandbox_door': server,
   'sandbox_output': server,
   'filter': launcher,

@@ -6,6 +6,7 @@
 #include "audit/audit.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "store/login_record.h"
 
 #define FIRST_NAME "owner"
 #define DEV_NAME ID_KEY "dev" /* Nobody else can take it. */
@@ -179,7 +180,9 @@ bool key_set_dev(struct store *store, const char *secret, struct caller *caller,
     struct key_record key, fresh = {.name = DEV_NAME, ROLE_FULL, {PROJECT_DEFAULT}, KEY_NO_LIMIT};
     struct credential unknown = credential_new(CREDENTIAL_KEY);
     if (!store_find_key(store, DEV_NAME, &key, err)
-        || (*key.id.text && !store_set_key_hash(store, key.id.text, credential_hash(unknown.text).text, err)))
+        || (*key.id.text
+            && !(store_remove_passes(store, key.id.text, err)
+                 && store_set_key_hash(store, key.id.text, credential_hash(unknown.text).text, err))))
         return false;
     if (!secret || caller_from_key(store, secret, caller, err))
         return true;

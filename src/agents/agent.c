@@ -103,8 +103,9 @@ static void apply_changes(json_t *definition, json_t *changes)
     }
 }
 
-/* Routes are kept by id, so that whoever takes a deleted agent's name does not get its mail. */
-static bool resolve_routes(struct agents *all, struct agent *agent, bool given, struct error *err)
+/* Routes are kept by id, so that whoever takes a deleted agent's name does not get its mail. Only
+ * one of the `earlier` routes may lead nowhere. */
+static bool resolve_routes(struct agents *all, struct agent *agent, const json_t *earlier, struct error *err)
 {
     json_auto_t *ids = json_array();
     if (!words_check_list("hands_to", agent->hands_to, AGENT_MAX_ROUTES, err))
@@ -112,8 +113,8 @@ static bool resolve_routes(struct agents *all, struct agent *agent, bool given, 
     for (size_t i = 0; i < json_array_size(agent->hands_to); i++) {
         AUTO_GROUP other = {0};
         const char *name = json_string_value(json_array_get(agent->hands_to, i));
-        if (!group_find_in(all, agent->group.project, ID_AGENT, name, &other, err)) {
-            if (err->code != ERROR_NOT_FOUND || (given && !text_starts_with(name, ID_AGENT)))
+        if (!group_locate_in(all, agent->group.project, ID_AGENT, name, &other, err)) {
+            if (err->code != ERROR_NOT_FOUND || !words_listed(earlier, name))
                 return error_wrap(err, "hands_to");
         } else if (text_equal(other.id.text, agent->group.id.text)) {
             return error_set(err, ERROR_INVALID_REQUEST, "An agent cannot hand work to itself");
@@ -168,7 +169,7 @@ struct agent *agent_draft(struct agents *all, const struct group *base, json_t *
     if (!agent || !check_texts(agent, err) || !check_model(all, agent, err)
         || !(patterns_add(&hosts, agent->allow_hosts, all->lists, err) || error_wrap(err, "allow_hosts"))
         || !mcp_check_servers(agent->mcp_servers, err) || !tool_check_grants(agent, err)
-        || !resolve_routes(all, agent, json_object_get(changes, "hands_to"), err))
+        || !resolve_routes(all, agent, json_object_get(base->definition, "hands_to"), err))
         return NULL;
     return TAKE(agent);
 }

@@ -5,11 +5,20 @@
 #include "agents/words.h"
 #include "base/text.h"
 
-/* It refuses a block of text that is blank. */
-static void add_text(json_t *blocks, const char *text)
+/* It refuses a block of text that is blank, by Unicode's measure. */
+static bool is_blank(const char *text)
 {
-    if (text[strspn(text, " \t\r\n")])
-        json_array_append_new(blocks, json_pack("{s:s, s:s}", "type", "text", "text", text));
+    static const char wide[] =
+        "\xc2\x85\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+        "\u2028\u2029\u202f\u205f\u3000\ufeff";
+    while (*text) {
+        uint8_t first = (uint8_t)*text;
+        size_t length = strnlen(text, 1 + (size_t)(first >= 0xc0) + (first >= 0xe0));
+        if (first > ' ' && !memmem(wide, strlen(wide), text, length))
+            return false;
+        text += length;
+    }
+    return true;
 }
 
 static json_t *encode_blocks(const json_t *message)
@@ -20,7 +29,11 @@ static json_t *encode_blocks(const json_t *message)
                          words_field(message, "tool_call_id"), "content", content, "is_error",
                          json_is_true(json_object_get(message, "is_error")));
     json_t *blocks = json_array();
-    add_text(blocks, content);
+    /* Without it, the model would be asked to go on with its own last answer. */
+    if (is_blank(content) && text_equal(words_field(message, "role"), "user"))
+        content = "(blank)";
+    if (!is_blank(content))
+        json_array_append_new(blocks, json_pack("{s:s, s:s}", "type", "text", "text", content));
     const json_t *calls = json_object_get(message, "tool_calls");
     for (size_t i = 0; i < json_array_size(calls); i++) {
         const json_t *call = json_array_get(calls, i);
@@ -34,8 +47,9 @@ static json_t *encode_blocks(const json_t *message)
 }
 
 /* All the results of one reply's calls must be in one message. */
-static json_t *encode_messages(const json_t *messages)
+static json_t *encode_messages(const json_t *given)
 {
+    json_auto_t *messages = model_tidy_messages(given, true);
     json_t *encoded = json_array(), *last = NULL;
     for (size_t i = 0; i < json_array_size(messages); i++) {
         const json_t *message = json_array_get(messages, i);

@@ -62,6 +62,9 @@ json_t *approval_open(struct agents *all, const struct approval_record *record, 
     json_auto_t *summary = open_part(all, record, "summary", &record->sealed_summary, err);
     json_auto_t *note = open_part(all, record, "note", &record->sealed_note, err);
     json_auto_t *change = open_part(all, record, "change", &record->sealed_change, err);
+    /* One that cannot be opened must not hide the rest of a list. */
+    if ((!summary || !note) && json_is_null(change))
+        return json_pack("{s:o, s:n, s:n, s:n}", "summary", words_of_error(err), "note", "change", "digest");
     if (!summary || !note || !change)
         return NULL;
     return json_pack("{s:O, s:O, s:O, s:s?}", "summary", summary, "note", note, "change", change, "digest",
@@ -170,8 +173,9 @@ static bool tell_agent(struct agents *all, const struct approval_record *record,
     AUTO_CONVERSATION chat = {0};
     if (!record->conversation_id)
         return true;
+    /* A request still ends if its conversation has gone, or is under another master key. */
     if (!conversation_load(all, record->conversation_id, &asker, err))
-        return err->code == ERROR_NOT_FOUND;
+        return err->code == ERROR_NOT_FOUND || err->code == ERROR_CONFLICT;
     bool expired = !*record->decided_by.text;
     AUTO_FREE char *news = memory_format("The request %s (%s) %s %s", id_of(record).text, record->kind,
                                          expired ? "has" : "was", record->state);

@@ -33,7 +33,7 @@ void bell_ring(struct bell *bell, const char *about)
 {
     LOCKED(&bell->lock);
     for (const struct listener *listener = bell->first; listener; listener = listener->next)
-        if (text_equal(listener->about.text, about))
+        if (about == BELL_EVERYONE || text_equal(listener->about.text, about))
             eventfd_write(listener->event, 1);
 }
 

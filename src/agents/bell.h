@@ -5,6 +5,8 @@
 #include "base/id.h"
 #include "sandbox/patience.h"
 
+#define BELL_EVERYONE NULL
+
 struct bell;
 
 struct bell *bell_new(void);

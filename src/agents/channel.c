@@ -43,7 +43,7 @@ static bool add_member(struct agents *all, const struct group *channel, json_t *
                                   {"exclusive", FIELD_FLAG, &exclusive},
                                   {"otherwise", FIELD_TEXT, &otherwise}, {"agent_id", FIELD_TEXT, &shown_id}),
                            err)
-        || !group_find_in(all, channel->project, ID_AGENT, name, &agent, err)
+        || !group_locate_in(all, channel->project, ID_AGENT, name, &agent, err)
         || (pattern && !engage_check_pattern(pattern, err)))
         return false;
     rule = rule ?: engage_rule_names[pattern ? ENGAGE_PATTERN : ENGAGE_MENTION];
@@ -107,8 +107,8 @@ json_t *channel_members(struct agents *all, const struct group *channel)
     for (size_t i = 0; i < json_array_size(stored); i++) {
         struct error ignored;
         AUTO_GROUP agent = {0};
-        if (!group_find_in(all, channel->project, ID_AGENT, words_field(json_array_get(stored, i), "agent"),
-                           &agent, &ignored))
+        if (!group_locate_in(all, channel->project, ID_AGENT, words_field(json_array_get(stored, i), "agent"),
+                             &agent, &ignored))
             continue;
         json_t *member = json_copy(json_array_get(stored, i));
         json_object_set_new(member, "agent", json_string(group_name(&agent)));
@@ -176,6 +176,14 @@ bool routing_deliver(struct agents *all, const struct routing *routing, const st
         for (size_t i = 0; i < json_array_size(routing->members); i++) {
             if (routing->decided[i].engaged == letter.quiet)
                 continue;
+            /* It may have been deleted since the routing. */
+            AUTO_GROUP agent = {0};
+            if (!group_locate_in(all, chat->record.project, ID_AGENT,
+                                 words_field(json_array_get(routing->members, i), "agent_id"), &agent, err)) {
+                if (err->code == ERROR_NOT_FOUND)
+                    continue;
+                return false;
+            }
             if (!deliver_to(all, routing, i, chat, &letter, err))
                 return false;
             if (!letter.quiet)
@@ -191,7 +199,8 @@ bool channel_share(struct agents *all, const struct conversation *chat, const st
     AUTO_GROUP channel = {0};
     if (!text_starts_with(chat->record.group_id.text, ID_CHANNEL))
         return true;
-    if (!group_find_in(all, chat->record.project, ID_CHANNEL, chat->record.group_id.text, &channel, err))
+    if (!group_find(all, &(struct caller){.project = chat->record.project}, ID_CHANNEL,
+                    chat->record.group_id.text, &channel, err))
         return false;
     AUTO_FREE char *stamp = memory_format("The agent @%s said this in the channel", group_handle(name).text);
     AUTO_FREE char *quoted = post_quote(stamp, text);

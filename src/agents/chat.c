@@ -9,8 +9,9 @@
 #include "base/text.h"
 
 #define THREAD_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_."
-/* One reading stops here, however many messages it was allowed. */
+/* One reading stops here, counting what it passes over, however many messages it was allowed. */
 #define MAX_READING (4 * MIB)
+#define ROW_SIZE 256
 
 static bool find_thread(struct agents *all, const struct group *group, const char *thread,
                         struct conversation_record *record, struct error *err)
@@ -29,10 +30,12 @@ static bool post(struct agents *all, const struct group *group, const char *thre
                  const struct routing *routing, const struct letter *letter, struct chat_receipt *receipt,
                  struct error *err)
 {
+    AUTO_GROUP still_there = {0};
     AUTO_CONVERSATION chat = {0};
     struct message_record record = {
         .kind = POST_MESSAGE, .sender = letter->key_id.text, .untrusted = letter->untrusted};
-    if (!conversation_begin(all, group, thread, &chat, err)
+    if (!group_locate_in(all, group->project, GROUP_ANY, group->id.text, &still_there, err)
+        || !conversation_begin(all, group, thread, &chat, err)
         || !post_to_transcript(all, &chat, &record, letter->text, err)
         || !(routing ? routing_deliver(all, routing, &chat, *letter, receipt->engaged, err)
                      : post_deliver(all, &chat, letter, err)))
@@ -78,10 +81,11 @@ static bool open_message(const struct message_record *record, void *context)
     struct opening *opening = context;
     struct chat_reading *reading = opening->reading;
     if (reading->count == reading->limit || opening->size > MAX_READING) {
-        reading->busy = true;
+        reading->busy = reading->more = true;
         return false;
     }
     reading->cursor = record->sequence;
+    opening->size += ROW_SIZE + record->sealed.length;
     if (!reading->all && !text_equal(record->kind, POST_ANSWER) && !text_equal(record->kind, POST_NOTICE))
         return true;
     json_auto_t *text =
@@ -93,7 +97,6 @@ static bool open_message(const struct message_record *record, void *context)
     if (text)
         reading->visitor.visit(record, text, reading->visitor.context);
     reading->count++;
-    opening->size += record->sealed.length;
     return text != NULL;
 }
 
@@ -109,6 +112,7 @@ bool chat_read(struct agents *all, const struct group *group, const char *thread
     reading->chat_id = chat.id;
     reading->count = 0;
     reading->busy = waiting > 0;
+    reading->more = false;
     struct opening opening = {all, reading, .err = err};
     bool listed = store_list_messages(all->store, chat.id, reading->cursor,
                                       (struct message_visitor){open_message, &opening}, err);
@@ -125,19 +129,21 @@ bool chat_list_handoffs(struct agents *all, const struct caller *caller, struct 
                   && store_list_handoffs(all->store, caller_scope(caller), page->cursor,
                                          (struct message_visitor){open_message, &opening}, err);
     conversation_wipe(&opening.chat);
-    page->cursor = reading.busy ? reading.cursor : 0;
+    page->cursor = reading.more ? reading.cursor : 0;
     return listed && !opening.failed;
 }
 
+/* It leaves the key locked. */
 static bool chat_find(struct agents *all, const struct caller *caller, const char *id,
                       struct conversation *chat, struct error *err)
 {
-    struct conversation_record record = {0};
+    struct conversation_record *record = &chat->record;
+    *record = (struct conversation_record){0};
     if (!caller_may(caller, PERMISSION_USE, err)
-        || (id_parse(ID_CONVERSATION, id, &record.id) && !store_find_conversation(all->store, &record, err)))
+        || (id_parse(ID_CONVERSATION, id, &record->id) && !store_find_conversation(all->store, record, err)))
         return false;
-    if (record.id && record.id == record.chat_id && caller_reaches(caller, record.project.text))
-        return conversation_load(all, record.id, chat, err);
+    if (record->id && record->id == record->chat_id && caller_reaches(caller, record->project.text))
+        return true;
     error_fill(err, ERROR_NOT_FOUND, "There is no conversation %.100s", id);
     return error_hint(err, "`sandpen chat --list` shows them.");
 }
@@ -147,12 +153,13 @@ bool chat_find_part(struct agents *all, const struct caller *caller, const char 
 {
     AUTO_GROUP group = {0};
     if (!chat_find(all, caller, id, part, err)
-        || (agent && !group_find_in(all, part->record.project, ID_AGENT, agent, &group, err)))
+        || (agent && !group_locate_in(all, part->record.project, ID_AGENT, agent, &group, err)))
         return false;
+    if (!agent && !text_starts_with(part->record.group_id.text, ID_AGENT))
+        return error_set(err, ERROR_INVALID_REQUEST,
+                         "In a channel each agent has its own files, so name one");
     if (!agent)
-        return text_starts_with(part->record.group_id.text, ID_AGENT)
-               || error_set(err, ERROR_INVALID_REQUEST,
-                            "In a channel each agent has its own files, so name one");
+        return conversation_load(all, part->record.id, part, err);
     struct conversation_record record = {.chat_id = part->record.id, group.id};
     return store_find_conversation(all->store, &record, err)
            && (record.id
@@ -173,5 +180,5 @@ bool chat_delete(struct agents *all, const struct caller *caller, const char *id
         return false;
     bell_ring(all->bell, chat.record.group_id.text);
     courier_review(all->courier);
-    return store_flush(all->store, err);
+    return store_scrub(all->store, err);
 }

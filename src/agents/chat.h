@@ -33,9 +33,10 @@ struct chat_reading {
     bool all; /* Otherwise only what was said to people: answers and notices. */
     struct chat_visitor visitor;
 
-    uint64_t chat_id; /* Out, like the next two. 0 until the first message. */
+    uint64_t chat_id; /* Out, like the next three. 0 until the first message. */
     uint64_t count;
-    bool busy; /* More is on its way, or was left for the next reading. */
+    bool more; /* Some were left for the next reading, and no bell will ring for them. */
+    bool busy; /* That, or more is on its way. */
 };
 
 /* The bell rings with the group's id whenever this is worth calling again. */

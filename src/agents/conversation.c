@@ -10,6 +10,8 @@
 
 #define FOR_HISTORY "history"
 #define FOR_AUDIT "audit record"
+/* The box sends the history back, and field_parse_body must then take it, with room for the turn itself. */
+#define MAX_RECALLED_VALUES 50000
 
 void conversation_wipe(struct conversation *conversation)
 {
@@ -104,37 +106,52 @@ bool conversation_hear(struct agents *all, struct conversation *conversation, co
 }
 
 struct recall {
-    const struct seal_key *key;
     int64_t since;
     size_t limit;
     size_t size;
-    json_t *messages;
-    struct error *err;
+    struct buffer rows; /* the newest first: for each its place, its length and its sealed bytes */
 };
 
 static bool recall_one(int64_t place, struct bytes sealed, void *context)
 {
     struct recall *recall = context;
-    recall->size += sealed.length;
-    if (place < recall->since && recall->size > recall->limit)
+    if (place < recall->since && recall->size + sealed.length > recall->limit)
         return false;
-    if ((recall->size <= TURN_MAX_DOCUMENT
-         || error_set(recall->err, ERROR_TOO_LARGE, "The turn has grown too long"))
-        && json_array_insert_new(recall->messages, 0,
-                                 seal_open_json(recall->key, FOR_HISTORY, sealed, recall->err))
-               == 0)
-        return true;
-    json_decref(TAKE(recall->messages));
-    return false;
+    recall->size += sealed.length;
+    buffer_put_u64(&recall->rows, (uint64_t)place);
+    buffer_put_u64(&recall->rows, sealed.length);
+    buffer_put(&recall->rows, sealed.data, sealed.length);
+    return recall->size <= TURN_MAX_DOCUMENT;
 }
 
+/* It is opened once the store is free again. */
 json_t *conversation_history(struct agents *all, const struct conversation *conversation, int64_t since,
                              size_t limit, struct error *err)
 {
-    struct recall recall = {&conversation->key, since, limit, 0, json_array(), err};
-    if (!store_list_history(all->store, conversation->record.id, recall_one, &recall, err))
-        json_decref(TAKE(recall.messages));
-    return recall.messages;
+    struct recall recall = {since, limit};
+    bool listed = store_list_history(all->store, conversation->record.id, recall_one, &recall, err);
+    AUTO_BUFFER rows = recall.rows;
+    if (!listed
+        || !(recall.size <= TURN_MAX_DOCUMENT
+             || error_set(err, ERROR_TOO_LARGE, "The turn has grown too long")))
+        return NULL;
+    json_auto_t *newest_first = json_array();
+    size_t values = 0;
+    for (struct reader reader = {buffer_bytes(&rows)}; reader.rest.length > 0;) {
+        int64_t place = (int64_t)reader_u64(&reader);
+        struct bytes sealed = reader_bytes(&reader, reader_u64(&reader));
+        json_auto_t *message = seal_open_json(&conversation->key, FOR_HISTORY, sealed, err);
+        if (!message)
+            return NULL;
+        values += words_measure(message).values;
+        if (place < since && values > MAX_RECALLED_VALUES)
+            break;
+        json_array_append(newest_first, message);
+    }
+    json_t *messages = json_array();
+    for (size_t i = json_array_size(newest_first); i-- > 0;)
+        json_array_append(messages, json_array_get(newest_first, i));
+    return messages;
 }
 
 bool conversation_audit(struct agents *all, const struct conversation *conversation, const char *type,

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "store/conversation_record.h"
 
 /* After the database has failed. */
 #define RETRY_MS (5 * CLOCK_SECOND)
@@ -34,6 +35,8 @@ struct worker {
     bool called;
     bool review;
     bool resting;
+    uint64_t serving; /* a conversation, or 0 */
+    int interrupt;    /* Closing it ends the turn there. */
 };
 
 struct courier *courier_new(struct agents *all, struct error *err)
@@ -47,23 +50,49 @@ struct courier *courier_new(struct agents *all, struct error *err)
     return NULL;
 }
 
+/* False if the server is stopping. */
+static bool set_serving(struct worker *worker, uint64_t conversation_id, int interrupt)
+{
+    LOCKED(&worker->courier->lock);
+    fd_close(&worker->interrupt);
+    worker->serving = conversation_id;
+    worker->interrupt = interrupt;
+    return !worker->courier->closing;
+}
+
+/* The turn reads its conversation after it can be interrupted, so no deletion is missed. */
+static bool serve_one(struct worker *worker, struct delivery_record *delivery, struct error *err)
+{
+    struct agents *all = worker->courier->all;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "Starting a turn");
+    AUTO_FD interrupted = ends[0];
+    const struct patience patience = {CLOCK_NEVER, interrupted};
+    bool served = !set_serving(worker, delivery->conversation_id, ends[1])
+                  || delivery_serve(all, &worker->seats, delivery, &patience, err);
+    enum seat_keeping keeping = patience_is_over(&patience) ? SEAT_KEEP_EXISTING : SEAT_KEEP_WARM;
+    set_serving(worker, 0, -1);
+    seat_release_idle(all, &worker->seats, keeping);
+    return served;
+}
+
 /* False if it has to be tried again later. */
 static bool serve_queue(struct worker *worker)
 {
     struct courier *courier = worker->courier;
-    const struct patience patience = {CLOCK_NEVER, courier->cancel[0]};
     struct error err;
-    while (!patience_is_over(&patience)) {
+    while (!io_wait(courier->cancel[0], POLLIN, 0)) {
         struct delivery_record delivery;
         bool served = store_next_delivery(courier->all->store, worker->chat_id, &delivery, &err)
-                      && (!delivery.sequence
-                          || delivery_serve(courier->all, &worker->seats, &delivery, &patience, &err));
+                      && (!delivery.sequence || serve_one(worker, &delivery, &err));
         buffer_free(&delivery.sealed);
-        if (!served)
+        if (!served) {
+            error_fill_context(&err, "Serving %s", id_text(ID_CONVERSATION, worker->chat_id).text);
             log_error(&err);
+        }
         if (!served || !delivery.sequence)
             return served;
-        seat_release_idle(courier->all, &worker->seats, SEAT_KEEP_WARM);
     }
     return true;
 }
@@ -135,7 +164,8 @@ void courier_call(struct courier *courier, uint64_t chat_id)
     }
     struct error err;
     AUTO_FREE struct worker *fresh = NEW(struct worker);
-    *fresh = (struct worker){courier, chat_id, .next = courier->first, .changed = PTHREAD_COND_INITIALIZER};
+    *fresh = (struct worker){courier, chat_id, .next = courier->first, .changed = PTHREAD_COND_INITIALIZER,
+                             .interrupt = -1};
     if (!courier->closing && courier->count < courier->all->settings->max_chats
         && thread_start(&courier->threads, work, fresh, &err)) {
         courier->first = TAKE(fresh);
@@ -157,12 +187,36 @@ void courier_resume(struct courier *courier)
         courier_call(courier, reader_u64(&reader));
 }
 
-void courier_review(struct courier *courier)
+/* Appends the conversations that are being served. */
+static void wake_for_review(struct courier *courier, struct buffer *ids)
 {
     LOCKED(&courier->lock);
     for (struct worker *worker = courier->first; worker; worker = worker->next) {
         worker->review = true;
         pthread_cond_signal(&worker->changed);
+        if (worker->serving)
+            buffer_put_u64(ids, worker->serving);
+    }
+}
+
+static void interrupt(struct courier *courier, uint64_t conversation_id)
+{
+    LOCKED(&courier->lock);
+    for (struct worker *worker = courier->first; worker; worker = worker->next)
+        if (worker->serving == conversation_id)
+            fd_close(&worker->interrupt);
+}
+
+void courier_review(struct courier *courier)
+{
+    AUTO_BUFFER ids = {0};
+    wake_for_review(courier, &ids);
+    for (struct reader reader = {buffer_bytes(&ids)}; reader.rest.length > 0;) {
+        struct error ignored;
+        uint64_t id = reader_u64(&reader);
+        struct conversation_record record = {id};
+        if (store_find_conversation(courier->all->store, &record, &ignored) && !record.id)
+            interrupt(courier, id);
     }
 }
 
@@ -172,9 +226,12 @@ void courier_free(struct courier *courier)
         return;
     pthread_mutex_lock(&courier->lock);
     courier->closing = true;
-    pthread_mutex_unlock(&courier->lock);
     close(courier->cancel[1]);
-    courier_review(courier);
+    for (struct worker *worker = courier->first; worker; worker = worker->next) {
+        fd_close(&worker->interrupt);
+        pthread_cond_signal(&worker->changed);
+    }
+    pthread_mutex_unlock(&courier->lock);
     thread_group_wait(&courier->threads);
     close(courier->cancel[0]);
     free(courier);

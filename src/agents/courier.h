@@ -12,5 +12,5 @@ void courier_free(struct courier *courier);
 void courier_call(struct courier *courier, uint64_t chat_id);
 /* The same for every chat that has some. */
 void courier_resume(struct courier *courier);
-/* Conversations have been deleted, so their sandboxes should go. */
+/* Conversations have been deleted, so their turns end and their sandboxes go. */
 void courier_review(struct courier *courier);

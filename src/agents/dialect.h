@@ -36,8 +36,11 @@ void model_reply_clear(struct model_reply *reply);
 struct model_tool_call *model_reply_call(struct model_reply *reply, json_int_t index, bool fresh);
 /* A count of tokens from a provider, held to what is possible. */
 uint64_t model_reply_count(const json_t *usage, const char *name);
-/* As a new message. Arguments that are no JSON object stay a string. */
+/* As a new message. Arguments that are no JSON object, or nest too deeply, stay a string. */
 json_t *model_reply_message(const struct model_reply *reply);
+/* A new list. A provider refuses a history with a name that a model made up, and with `plain_ids` one with
+ * another provider's odd or repeated ids. So those are replaced, in each call and in its result. */
+json_t *model_tidy_messages(const json_t *messages, bool plain_ids);
 
 struct dialect {
     const char *path;

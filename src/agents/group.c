@@ -10,6 +10,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+/* Of definitions. A page of a list ends once it has this much. */
+#define MAX_PAGE (4 * MIB)
+
 void group_clear(struct group *group)
 {
     json_decref(TAKE(group->definition));
@@ -64,45 +67,31 @@ struct group group_new(const char *prefix, const struct caller *caller)
     return (struct group){id_text(prefix, id_new()), caller->project, caller->key_id, clock_wall()};
 }
 
-struct reading {
-    const struct seal_key *key;
-    struct group group;
-    struct error *err;
-    bool failed;
-    void (*visit)(const struct group *group, void *context);
-    void *context;
-};
-
 static void read_group(const struct group_record *record, void *context)
 {
-    struct reading *reading = context;
-    struct group *group = &reading->group;
-    group_clear(group);
-    *group = (struct group){.created_at = record->created_at, .updated_at = record->updated_at};
+    struct group *group = context;
+    *group = (struct group){
+        .created_at = record->created_at, record->updated_at, json_pack("{s:s}", "name", record->name)};
     snprintf(group->id.text, sizeof(group->id.text), "%s", record->id);
     snprintf(group->project.text, sizeof(group->project.text), "%s", record->project);
     snprintf(group->key_id.text, sizeof(group->key_id.text), "%s", record->key_id);
-    group->definition = seal_open_json(reading->key, record->id, record->sealed, reading->err);
-    reading->failed |= !group->definition;
-    if (group->definition && reading->visit)
-        reading->visit(group, reading->context);
 }
 
-bool group_find(struct agents *all, const struct caller *caller, const char *prefix, const char *id_or_name,
-                struct group *group, struct error *err)
+bool group_locate(struct agents *all, const struct caller *caller, const char *prefix, const char *id_or_name,
+                  struct group *group, struct error *err)
 {
-    struct reading reading = {all->key, .err = err};
-    struct group_visitor visitor = {read_group, &reading};
+    AUTO_GROUP found = {0};
+    struct group_visitor visitor = {read_group, &found};
     if (!(is_id(id_or_name) ? store_find_group(all->store, id_or_name, visitor, err)
                             : store_find_group_named(all->store, caller->project.text,
                                                      group_handle(id_or_name).text, visitor, err)))
         return false;
-    if (*reading.group.id.text && caller_reaches(caller, reading.group.project.text)
-        && text_starts_with(reading.group.id.text, prefix)) {
-        *group = reading.group;
-        return !reading.failed;
+    if (*found.id.text && caller_reaches(caller, found.project.text)
+        && text_starts_with(found.id.text, prefix)) {
+        *group = found;
+        json_incref(group->definition);
+        return true;
     }
-    group_clear(&reading.group);
     bool channel = text_equal(prefix, ID_CHANNEL);
     error_fill(err, ERROR_NOT_FOUND, "There is no %s %.128s",
                channel   ? "channel"
@@ -112,20 +101,57 @@ bool group_find(struct agents *all, const struct caller *caller, const char *pre
     return error_hint(err, "`sandpen %s ls` lists them.", channel ? "channel" : "agent");
 }
 
-bool group_find_in(struct agents *all, struct project_name project, const char *prefix,
-                   const char *id_or_name, struct group *group, struct error *err)
+bool group_locate_in(struct agents *all, struct project_name project, const char *prefix,
+                     const char *id_or_name, struct group *group, struct error *err)
 {
-    return group_find(all, &(struct caller){.project = project}, prefix, id_or_name, group, err);
+    return group_locate(all, &(struct caller){.project = project}, prefix, id_or_name, group, err);
 }
 
+/* Reads the definition of one that has been located. */
+static bool unseal(struct agents *all, struct group *group, size_t *size, struct error *err)
+{
+    AUTO_BUFFER sealed = {0};
+    if (!store_read_group(all->store, group->id.text, &sealed, err))
+        return false;
+    if (sealed.length == 0)
+        return error_set(err, ERROR_NOT_FOUND, "%s has been deleted", group_name(group));
+    json_t *definition = seal_open_json(all->key, group->id.text, buffer_bytes(&sealed), err);
+    if (!definition) {
+        error_fill_hint(err, "Put the earlier key back, or delete %s.", group->id.text);
+        return error_wrap(err, "%s", group_name(group));
+    }
+    group_clear(group);
+    group->definition = definition;
+    *size += sealed.length;
+    return true;
+}
+
+bool group_find(struct agents *all, const struct caller *caller, const char *prefix, const char *id_or_name,
+                struct group *group, struct error *err)
+{
+    return group_locate(all, caller, prefix, id_or_name, group, err) && unseal(all, group, &(size_t){0}, err);
+}
+
+/* One at a time, since definitions can be large, and the store is locked while it lists. */
 bool group_list(struct agents *all, const struct caller *caller, const char *prefix, struct page *page,
                 void (*visit)(const struct group *group, void *context), void *context, struct error *err)
 {
-    struct reading reading = {all->key, .err = err, .visit = visit, .context = context};
-    bool listed = store_list_groups(all->store, prefix, caller_scope(caller), page,
-                                    (struct group_visitor){read_group, &reading}, err);
-    group_clear(&reading.group);
-    return listed && !reading.failed;
+    size_t size = 0;
+    struct page one = {page->cursor, 1};
+    for (uint64_t count = 0; count == 0 || (one.cursor && count < page->limit && size < MAX_PAGE); count++) {
+        AUTO_GROUP group = {0};
+        if (!store_list_groups(all->store, prefix, caller_scope(caller), &one,
+                               (struct group_visitor){read_group, &group}, err))
+            return false;
+        if (!*group.id.text)
+            break;
+        if (unseal(all, &group, &size, err))
+            visit(&group, context);
+        else if (err->code != ERROR_NOT_FOUND)
+            return false;
+    }
+    page->cursor = one.cursor;
+    return true;
 }
 
 json_t *group_names(struct agents *all, struct project_name project, const json_t *ids)
@@ -134,8 +160,8 @@ json_t *group_names(struct agents *all, struct project_name project, const json_
     for (size_t i = 0; i < json_array_size(ids); i++) {
         struct error ignored;
         AUTO_GROUP group = {0};
-        if (group_find_in(all, project, GROUP_ANY, json_string_value(json_array_get(ids, i)), &group,
-                          &ignored))
+        if (group_locate_in(all, project, GROUP_ANY, json_string_value(json_array_get(ids, i)), &group,
+                            &ignored))
             json_array_append_new(names, json_string(group_name(&group)));
     }
     return names;
@@ -159,9 +185,9 @@ static bool put(struct agents *all, const struct group *group, struct error *err
     struct handle handle = group_handle(group_name(group));
     if (!seal_close_json(all->key, group->id.text, group->definition, &sealed, err))
         return false;
-    struct group_record record = {group->id.text,     group->project.text,   handle.text,
-                                  group->key_id.text, buffer_bytes(&sealed), group->created_at,
-                                  group->updated_at};
+    struct group_record record = {group->id.text,    group->project.text, handle.text,
+                                  group_name(group), group->key_id.text,  buffer_bytes(&sealed),
+                                  group->created_at, group->updated_at};
     if (store_put_group(all->store, &record, err))
         return store_count_groups(all->store, group->project.text, &count, err)
                && (count <= GROUP_MAX_COUNT
@@ -186,12 +212,13 @@ bool group_delete(struct agents *all, const struct caller *caller, const char *p
                   struct error *err)
 {
     AUTO_GROUP group = {0};
-    if (!caller_may(caller, PERMISSION_USE, err) || !group_find(all, caller, prefix, id_or_name, &group, err)
-        || !store_begin(all->store, err)
+    if (!caller_may(caller, PERMISSION_USE, err)
+        || !group_locate(all, caller, prefix, id_or_name, &group, err) || !store_begin(all->store, err)
         || !commit(all, store_delete_group(all->store, group.id.text, err), &group, "deleted", json_object(),
                    err))
         return false;
-    bell_ring(all->bell, group.id.text);
+    /* An agent takes its messages out of the queues of others' chats too. */
+    bell_ring(all->bell, BELL_EVERYONE);
     courier_review(all->courier);
-    return store_flush(all->store, err);
+    return store_scrub(all->store, err);
 }

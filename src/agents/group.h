@@ -37,18 +37,21 @@ struct group group_new(const char *prefix, const struct caller *caller);
 /* By id, or by its name in the caller's project. */
 MUST_USE bool group_find(struct agents *all, const struct caller *caller, const char *prefix,
                          const char *id_or_name, struct group *group, struct error *err);
-/* The same inside one project, whoever asks. */
-MUST_USE bool group_find_in(struct agents *all, struct project_name project, const char *prefix,
-                            const char *id_or_name, struct group *group, struct error *err);
-/* `visit` borrows the group, and must not wait. */
+/* The same, but of its definition it gives only the name. That is quick, and needs no master key. */
+MUST_USE bool group_locate(struct agents *all, const struct caller *caller, const char *prefix,
+                           const char *id_or_name, struct group *group, struct error *err);
+/* That inside one project, whoever asks. */
+MUST_USE bool group_locate_in(struct agents *all, struct project_name project, const char *prefix,
+                              const char *id_or_name, struct group *group, struct error *err);
+/* `visit` borrows the group. Large definitions make a page shorter. */
 MUST_USE bool group_list(struct agents *all, const struct caller *caller, const char *prefix,
                          struct page *page, void (*visit)(const struct group *group, void *context),
                          void *context, struct error *err);
 /* A new list of the names of those ids that still exist. */
 json_t *group_names(struct agents *all, struct project_name project, const json_t *ids);
 
-/* These two are audited, and may be part of the caller's transaction. `detail` is what the record may show in
- * the clear, and is taken over. */
+/* These two are audited, and the first may be part of the caller's transaction. `detail` is what the record
+ * may show in the clear, and is taken over. */
 MUST_USE bool group_save(struct agents *all, struct group *group, json_t *detail, struct error *err);
 MUST_USE bool group_delete(struct agents *all, const struct caller *caller, const char *prefix,
                            const char *id_or_name, struct error *err);

@@ -87,12 +87,15 @@ static bool take_message(struct asking *asking, const struct buffer *text, struc
         asking->response = TAKE(message);
     if (asking->response || !*method || !id)
         return true;
-    return send_message(asking,
-                        text_equal(method, "ping")
-                            ? json_pack("{s:O, s:{}}", "id", id, "result")
-                            : json_pack("{s:O, s:{s:i, s:s}}", "id", id, "error", "code", METHOD_NOT_FOUND,
-                                        "message", "Method not found"),
-                        NULL, err);
+    if (send_message(asking,
+                     text_equal(method, "ping") ? json_pack("{s:O, s:{}}", "id", id, "result")
+                                                : json_pack("{s:O, s:{s:i, s:s}}", "id", id, "error", "code",
+                                                            METHOD_NOT_FOUND, "message", "Method not found"),
+                     NULL, err))
+        return true;
+    /* It has begun on the request, so even if it has forgotten the session that is not sent again. */
+    err->code = ERROR_UPSTREAM_FAILED;
+    return false;
 }
 
 static bool await_line(struct asking *asking, struct error *err)
@@ -193,8 +196,12 @@ static bool prepare(struct mcp_session *session, struct turn *turn, bool calls_t
     session->egress = turn->all->egress;
     session->project = turn->caller.project;
     if (json_is_string(command)) {
-        if (!seat_need_sandbox(turn, &session->sandbox, option_of(session, "secret"), err)
-            || (executes && !seat_pass_mark(turn, session->sandbox, err))
+        const struct sandbox *earlier = session->sandbox; /* An open conduit holds on to it. */
+        if (!seat_need_sandbox(turn, &session->sandbox, option_of(session, "secret"), err))
+            return false;
+        if (session->conduit && session->sandbox != earlier)
+            hang_up(session);
+        if ((executes && !seat_pass_mark(turn, session->sandbox, err))
             || (!session->conduit
                 && !(session->conduit =
                          conduit_open(session->sandbox, &turn->caller, command, patience, err))))

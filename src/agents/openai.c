@@ -29,11 +29,12 @@ static json_t *encode_message(const json_t *message)
                      "tool_calls", encoded);
 }
 
-static json_t *encode(const struct model_request *request, const char *limit_name)
+static json_t *encode(const struct model_request *request, const char *limit_name, bool plain_ids)
 {
+    json_auto_t *history = model_tidy_messages(request->messages, plain_ids);
     json_t *messages = json_pack("[{s:s, s:s}]", "role", "system", "content", request->system);
-    for (size_t i = 0; i < json_array_size(request->messages); i++)
-        json_array_append_new(messages, encode_message(json_array_get(request->messages, i)));
+    for (size_t i = 0; i < json_array_size(history); i++)
+        json_array_append_new(messages, encode_message(json_array_get(history, i)));
     json_t *tools = json_array_size(request->tools) > 0 ? json_array() : NULL;
     for (size_t i = 0; i < json_array_size(request->tools); i++)
         json_array_append_new(tools, json_pack("{s:s, s:O}", "type", "function", "function",
@@ -46,13 +47,14 @@ static json_t *encode(const struct model_request *request, const char *limit_nam
 
 static json_t *encode_for_openai(const struct model_request *request)
 {
-    return encode(request, "max_completion_tokens");
+    return encode(request, "max_completion_tokens", true);
 }
 
-/* OpenAI's own newer models refuse this name, and some other servers know no other. */
+/* OpenAI's own newer models refuse this name, and some other servers know no other. Some of those need
+ * their own ids back. */
 static json_t *encode_for_others(const struct model_request *request)
 {
-    return encode(request, "max_tokens");
+    return encode(request, "max_tokens", false);
 }
 
 /* Some servers give every call the index 0, or none, and tell them apart only by their ids. */

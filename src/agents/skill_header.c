@@ -10,6 +10,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r\n"
 #define MAX_HEADER (16 * KIB)
+#define MAX_TOOLS KIB
 #define MAX_NAME 64
 #define MAX_DESCRIPTION 4096
 
@@ -36,16 +37,21 @@ static const char *text_of(const yaml_node_t *node)
     return node && node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : "";
 }
 
-static void add_words(json_t *list, const char *text)
+/* False once the tools have taken more than `room`. Aliases can repeat a text without end. */
+static bool add_words(json_t *list, const char *text, size_t *room)
 {
+    if (strlen(text) >= *room)
+        return false;
+    *room -= strlen(text) + 1;
     for (size_t length; (length = strcspn(text += strspn(text, BLANKS ","), BLANKS ",")) > 0;
          text += length) {
         json_auto_t *word = json_pack("[o]", words_new((struct bytes){(const uint8_t *)text, length}));
         words_merge(list, word);
     }
+    return true;
 }
 
-static void take_pair(json_t *skill, yaml_document_t *document, const yaml_node_pair_t *pair)
+static bool take_pair(json_t *skill, yaml_document_t *document, const yaml_node_pair_t *pair, size_t *room)
 {
     const char *key = text_of(yaml_document_get_node(document, pair->key));
     const yaml_node_t *value = yaml_document_get_node(document, pair->value);
@@ -54,13 +60,14 @@ static void take_pair(json_t *skill, yaml_document_t *document, const yaml_node_
         json_object_set_new(skill, strcasecmp(key, "name") == 0 ? "name" : "description",
                             words_new(bytes_of_text(text_of(value))));
     if (!value || (strcasecmp(key, "allowed-tools") != 0 && strcasecmp(key, "tools") != 0))
-        return;
-    add_words(tools, text_of(value));
+        return true;
     if (value->type != YAML_SEQUENCE_NODE)
-        return;
+        return add_words(tools, text_of(value), room);
     for (const yaml_node_item_t *item = value->data.sequence.items.start;
          item < value->data.sequence.items.top; item++)
-        add_words(tools, text_of(yaml_document_get_node(document, *item)));
+        if (!add_words(tools, text_of(yaml_document_get_node(document, *item)), room))
+            return false;
+    return true;
 }
 
 static bool load(struct bytes header, json_t *skill, struct error *err)
@@ -77,12 +84,15 @@ static bool load(struct bytes header, json_t *skill, struct error *err)
     if (!loaded)
         return false;
     const yaml_node_t *root = yaml_document_get_root_node(&document);
+    size_t room = MAX_TOOLS;
     if (root && root->type == YAML_MAPPING_NODE)
         for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
-             pair < root->data.mapping.pairs.top; pair++)
-            take_pair(skill, &document, pair);
+             loaded && pair < root->data.mapping.pairs.top; pair++)
+            loaded = take_pair(skill, &document, pair, &room);
     yaml_document_delete(&document);
-    return true;
+    return loaded
+           || error_set(err, ERROR_INVALID_REQUEST, "Its list of tools can have %zu bytes at most",
+                        MAX_TOOLS);
 }
 
 static bool check(const json_t *skill, struct error *err)

@@ -19,7 +19,7 @@ static void name_routes(const struct turn *turn, struct buffer *out)
 static bool find_receiver(const struct turn *turn, const char *name, struct group *receiver,
                           struct error *err)
 {
-    if (group_find_in(turn->all, turn->agent->group.project, ID_AGENT, name, receiver, err)
+    if (group_locate_in(turn->all, turn->agent->group.project, ID_AGENT, name, receiver, err)
         && words_listed(turn->agent->hands_to, receiver->id.text))
         return true;
     AUTO_BUFFER names = {0};

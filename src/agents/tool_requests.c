@@ -89,7 +89,7 @@ static bool create_agent(struct tool_use *use, struct error *err)
     AUTO(agent) draft = agent_draft(all, &base, wanted, NULL, err);
     if (!draft)
         return false;
-    if (group_find_in(all, parent->group.project, GROUP_ANY, draft->name, &taken, err))
+    if (group_locate_in(all, parent->group.project, GROUP_ANY, draft->name, &taken, err))
         return error_set(err, ERROR_ALREADY_EXISTS, "The name %s is taken", draft->name);
 
     AUTO_BUFFER summary = {0};

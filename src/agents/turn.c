@@ -76,8 +76,24 @@ static json_t *describe_task(struct turn *turn, struct error *err)
                    : NULL;
 }
 
+/* The real box has all this in its history, which must fit a document. Another could fill the disk. */
+static json_t *call_tool(struct turn *turn, json_t *call, size_t *spent, struct error *err)
+{
+    *spent += json_dumpb(call, NULL, 0, JSON_COMPACT);
+    if (*spent > TURN_MAX_DOCUMENT) {
+        error_fill(err, ERROR_TOO_LARGE,
+                   "Its tool calls and their results are over the %zu MiB that a turn can have",
+                   TURN_MAX_DOCUMENT / MIB);
+        return NULL;
+    }
+    json_t *result = tool_call(turn, call, err);
+    *spent += json_string_length(json_object_get(result, "content"));
+    return result;
+}
+
 static json_t *converse(struct turn *turn, struct door_stream *stream, json_t *task, struct error *err)
 {
+    size_t spent = 0;
     for (json_auto_t *said = json_incref(task); said;) {
         json_auto_t *call = exchange(turn, stream, said, err);
         json_decref(TAKE(said));
@@ -91,7 +107,7 @@ static json_t *converse(struct turn *turn, struct door_stream *stream, json_t *t
         if (text_equal(kind, TURN_CALL_MODEL))
             said = model_call(turn, call, err);
         else if (text_equal(kind, TURN_CALL_TOOL))
-            said = tool_call(turn, call, err);
+            said = call_tool(turn, call, &spent, err);
         else if (!misbehaved(err, "made a call that the host does not know"))
             seat_empty(&turn->seat->box);
     }

@@ -15,7 +15,7 @@ struct turn {
     struct delivery_record *delivery;
     struct conversation conversation;
     struct seat *seat;
-    struct patience patience; /* It ends with the turn's time, or when the server stops. */
+    struct patience patience; /* It ends with the turn's time, a deletion, or the server. */
     struct agent *agent;      /* read afresh before each call, so keep nothing of it between calls */
     struct caller caller;
 };

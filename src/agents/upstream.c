@@ -54,6 +54,10 @@ static bool take_refusal(struct fetch *fetch, struct error *err)
     error_fill(
         err, (advice ? text_equal(advice, "true") : passing) ? ERROR_UNREACHABLE : ERROR_UPSTREAM_FAILED,
         "it answered with status %d%s%.500s", status, message.length ? ": " : "", buffer_text(&message));
+    if (status == 400 || status == 413)
+        return error_hint(
+            err,
+            "If the model has been shown too much, lower the agent's history_kib, or start another thread.");
     return status == 401 || status == 403 ? error_hint(err, "Check its key.") : false;
 }
 

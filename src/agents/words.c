@@ -41,6 +41,18 @@ json_t *words_of_error(const struct error *error)
     return words_new(bytes_of_text(text));
 }
 
+struct measure words_measure(json_t *value)
+{
+    struct measure whole = {1, 1};
+    void *field = json_object_iter(value);
+    for (size_t i = 0; field || i < json_array_size(value);
+         i++, field = json_object_iter_next(value, field)) {
+        struct measure part = words_measure(field ? json_object_iter_value(field) : json_array_get(value, i));
+        whole = (struct measure){whole.values + part.values, MAX(whole.depth, part.depth + 1)};
+    }
+    return whole;
+}
+
 bool words_listed(const json_t *list, const char *word)
 {
     for (size_t i = 0; i < json_array_size(list); i++)

@@ -15,6 +15,13 @@ json_t *words_cut(struct bytes bytes, size_t limit);
 /* "message. hint", as a new string. */
 json_t *words_of_error(const struct error *error);
 
+struct measure {
+    size_t values;
+    size_t depth;
+};
+
+struct measure words_measure(json_t *value);
+
 bool words_listed(const json_t *list, const char *word);
 /* Appends those of `more` that the list lacks. */
 void words_merge(json_t *list, const json_t *more);

@@ -1,6 +1,4 @@
 /* Declaring sealed agents, their skills and their channels. */
-#include <string.h>
-
 #include "agents/agent.h"
 #include "agents/channel.h"
 #include "agents/skill.h"
@@ -90,27 +88,25 @@ static bool remove_group(struct call *call, struct error *err)
            && call_reply(call, 204, NULL);
 }
 
-static void hold_group(const struct group *group, void *groups)
+struct listing {
+    struct agents *all;
+    json_t *items;
+};
+
+static void add_group(const struct group *group, void *context)
 {
-    json_incref(group->definition);
-    buffer_put(groups, group, sizeof(*group));
+    const struct listing *listing = context;
+    json_array_append_new(listing->items, describe(listing->all, group));
 }
 
-/* Describing one looks others up, so that waits until the list has been read. */
 static bool list(struct call *call, struct error *err)
 {
     struct page page;
-    AUTO_BUFFER groups = {0};
     AUTO_JSON items = json_array();
-    bool listed =
-        call_read_page(call, &page, err)
-        && group_list(call->api->agents, &call->caller, prefix_of(call), &page, hold_group, &groups, err);
-    for (size_t at = 0; at < groups.length; at += sizeof(struct group)) {
-        AUTO_GROUP group;
-        memcpy(&group, groups.data + at, sizeof(group));
-        json_array_append_new(items, describe(call->api->agents, &group));
-    }
-    return listed && call_reply_page(call, TAKE(items), &page);
+    struct listing listing = {call->api->agents, items};
+    return call_read_page(call, &page, err)
+           && group_list(call->api->agents, &call->caller, prefix_of(call), &page, add_group, &listing, err)
+           && call_reply_page(call, TAKE(items), &page);
 }
 
 static bool add_skill(struct call *call, struct error *err)

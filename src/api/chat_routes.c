@@ -63,7 +63,7 @@ static bool look(struct follower *follower, struct error *err)
     struct agents *all = follower->call->api->agents;
     AUTO_GROUP group = {0};
     json_array_clear(follower->items);
-    return group_find(all, &follower->call->caller, GROUP_ANY, follower->group.id.text, &group, err)
+    return group_locate(all, &follower->call->caller, GROUP_ANY, follower->group.id.text, &group, err)
            && chat_read(all, &group, follower->thread, &follower->reading, err);
 }
 
@@ -83,7 +83,7 @@ static bool stream_messages(struct follower *follower, struct error *err)
         if (!busy && (count > 0 || !said_idle) && !call_event(call, json_pack("{s:s}", "type", "idle"), err))
             return false;
         said_idle = !busy;
-        if (count == 0 && !listener_wait(follower->listener, &call->patience, err))
+        if (!follower->reading.more && !listener_wait(follower->listener, &call->patience, err))
             return false;
     }
     return false;
@@ -95,7 +95,7 @@ static bool poll_messages(struct follower *follower, int64_t wait_ms, struct err
     struct patience patience = patience_within(&follower->call->patience, wait_ms);
     bool looked;
     while ((looked = look(follower, err)) && reading->count == 0
-           && listener_wait(follower->listener, &patience, err))
+           && (reading->more || listener_wait(follower->listener, &patience, err)))
         continue;
     return looked
            && call_reply(
@@ -119,7 +119,7 @@ static bool read_messages(struct call *call, struct error *err)
                                     {"stream", FIELD_FLAG, &stream},
                                     {"wait_seconds", FIELD_SECONDS, &wait_ms, 0, MAX_WAIT_SECONDS}),
                              err)
-        || !group_find(call->api->agents, &call->caller, GROUP_ANY, call->captures[0], &group, err))
+        || !group_locate(call->api->agents, &call->caller, GROUP_ANY, call->captures[0], &group, err))
         return false;
     AUTO(listener) listener = bell_listen(call->api->agents->bell, group.id, err);
     AUTO_JSON items = json_array();
@@ -154,7 +154,7 @@ static bool list_chats(struct call *call, struct error *err)
     AUTO_JSON items = json_array();
     return call_read_page(call, &page, err)
            && field_read_query(call->query, FIELDS({"group", FIELD_TEXT, &name}), err)
-           && (!name || group_find(call->api->agents, &call->caller, GROUP_ANY, name, &group, err))
+           && (!name || group_locate(call->api->agents, &call->caller, GROUP_ANY, name, &group, err))
            && store_list_chats(call->api->store, caller_scope(&call->caller), group.id.text, &page, add_chat,
                                items, err)
            && call_reply_page(call, TAKE(items), &page);

@@ -24,6 +24,16 @@ static struct digest digest_of_parts(const char *first, const char *second, cons
     return digest_of(buffer_bytes(&parts));
 }
 
+/* Keyed, or whoever reads the database could try guesses at a message or a secret against it. */
+static struct digest digest_of_request(const struct seal_key *key, const struct http_request *request,
+                                       struct bytes body)
+{
+    AUTO_WIPED keyed = {0};
+    buffer_put_string(&keyed, digest_of_parts(request->method, request->path, request->query, body).text);
+    buffer_put(&keyed, key->bytes, sizeof(key->bytes));
+    return digest_of(buffer_bytes(&keyed));
+}
+
 static bool replay(struct call *call, const char *name, struct answer_record *earlier, const char *request,
                    struct error *err)
 {
@@ -75,7 +85,7 @@ bool once_handle(struct call *call, const struct route *route, const struct http
                          MAX_KEY);
 
     struct digest name = digest_of_parts(call->caller.key_id.text, key, "", (struct bytes){0});
-    struct digest asked = digest_of_parts(request->method, request->path, request->query, body);
+    struct digest asked = digest_of_request(call->api->key, request, body);
     for (;; clock_sleep(RETRY_MS)) {
         struct answer_record earlier;
         bool claimed;

@@ -20,6 +20,10 @@ json_t *sandbox_describe_network(struct sandbox *sandbox, struct error *err)
 
 bool sandbox_set_network(struct sandbox *sandbox, json_t *rules, struct error *err)
 {
+    if (options_is_sealed(&sandbox->record)) {
+        error_fill(err, ERROR_CONFLICT, "A sealed agent's box never has a network");
+        return error_hint(err, "Give the agent tools and allow_hosts instead.");
+    }
     AUTO(door) running = sandbox_door(sandbox, false, err);
     return (running || err->code == ERROR_SANDBOX_PAUSED) && network_set_rules(sandbox->network, rules, err);
 }

@@ -2,17 +2,18 @@
 
 #include "store/sql.h"
 
-#define COLUMNS "id, project, handle, key_id, sealed, created_at, updated_at"
+#define COLUMNS "id, project, handle, key_id, name, created_at, updated_at"
 
 bool store_put_group(struct store *store, const struct group_record *record, struct error *err)
 {
     return sql_execute(store,
                        SQL("INSERT INTO chat_groups (" COLUMNS
-                           ") VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) "
-                           "DO UPDATE SET handle = $3, key_id = $4, sealed = $5, updated_at = $7",
+                           ", sealed) VALUES ($1, $2, $3, $4, $5, $6, $7, $8) "
+                           "ON CONFLICT (id) DO UPDATE SET handle = $3, key_id = $4, name = $5, updated_at = "
+                           "$7, sealed = $8",
                            sql_text(record->id), sql_text(record->project), sql_text(record->handle),
-                           sql_text(record->key_id), sql_bytes(record->sealed),
-                           sql_integer(record->created_at), sql_integer(record->updated_at)),
+                           sql_text(record->key_id), sql_text(record->name), sql_integer(record->created_at),
+                           sql_integer(record->updated_at), sql_bytes(record->sealed)),
                        err);
 }
 
@@ -28,7 +29,7 @@ static void visit_row(struct row *row, void *context)
     record.project = row_text(row);
     record.handle = row_text(row);
     record.key_id = row_text(row);
-    record.sealed = row_bytes(row);
+    record.name = row_text(row);
     record.created_at = row_integer(row);
     record.updated_at = row_integer(row);
     visitor->visit(&record, visitor->context);
@@ -49,6 +50,12 @@ bool store_find_group_named(struct store *store, const char *project, const char
                                " FROM chat_groups WHERE project = $1 AND handle = $2",
                                sql_text(project), sql_text(handle)),
                            &(struct page){.limit = 1}, visit_row, &visitor, err);
+}
+
+bool store_read_group(struct store *store, const char *id, struct buffer *sealed, struct error *err)
+{
+    return sql_select(store, SQL("SELECT sealed FROM chat_groups WHERE id = $1", sql_text(id)),
+                      row_read_bytes, sealed, err);
 }
 
 bool store_list_groups(struct store *store, const char *prefix, const char *project, struct page *page,
@@ -82,7 +89,8 @@ bool store_use_allowance(struct store *store, struct allowance allowance, int64_
 {
     return sql_execute(
         store,
-        SQL("INSERT INTO allowances VALUES ($1, $2, $3, $4) ON CONFLICT (agent_id, what) DO UPDATE SET "
+        SQL("INSERT INTO allowances SELECT id, $2, $3, $4 FROM chat_groups WHERE id = $1 "
+            "ON CONFLICT (agent_id, what) DO UPDATE SET "
             "used = $4 + CASE WHEN allowances.period = $3 THEN allowances.used ELSE 0 END, period = $3 "
             "WHERE allowances.period <= $3",
             sql_text(allowance.agent_id), sql_text(allowance.what), sql_integer(allowance.period),

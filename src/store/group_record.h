@@ -13,6 +13,7 @@ struct group_record {
     const char *id;
     const char *project;
     const char *handle; /* its name, as group_handle folds it */
+    const char *name;
     const char *key_id; /* who last declared it */
     struct bytes sealed;
     int64_t created_at;
@@ -29,12 +30,14 @@ struct group_visitor {
 MUST_USE bool store_put_group(struct store *store, const struct group_record *record, struct error *err);
 /* Its conversations, skills and allowances go with it. */
 MUST_USE bool store_delete_group(struct store *store, const char *id, struct error *err);
-/* Each visits nothing if there is none. */
+/* Each visits nothing if there is none, and leaves `sealed` out. */
 MUST_USE bool store_find_group(struct store *store, const char *id, struct group_visitor visitor,
                                struct error *err);
 MUST_USE bool store_find_group_named(struct store *store, const char *project, const char *handle,
                                      struct group_visitor visitor, struct error *err);
-/* Those whose id has the prefix, in one project or with NULL in all. */
+/* Appends nothing if there is none. */
+MUST_USE bool store_read_group(struct store *store, const char *id, struct buffer *sealed, struct error *err);
+/* Those whose id has the prefix, in one project or with NULL in all. They too lack `sealed`. */
 MUST_USE bool store_list_groups(struct store *store, const char *prefix, const char *project,
                                 struct page *page, struct group_visitor visitor, struct error *err);
 MUST_USE bool store_count_groups(struct store *store, const char *project, int64_t *count, struct error *err);
@@ -48,7 +51,8 @@ struct allowance {
 
 MUST_USE bool store_read_allowance(struct store *store, struct allowance allowance, int64_t *used,
                                    struct error *err);
-/* `amount` may be negative. For a period that has been replaced it does nothing. */
+/* `amount` may be negative. For a period that has been replaced, or an agent that has gone, it does nothing.
+ */
 MUST_USE bool store_use_allowance(struct store *store, struct allowance allowance, int64_t amount,
                                   struct error *err);
 

@@ -88,6 +88,11 @@ static bool read_key_id(struct row *row, void *context)
     return false;
 }
 
+bool store_remove_passes(struct store *store, const char *key_id, struct error *err)
+{
+    return sql_execute(store, SQL("DELETE FROM passes WHERE key_id = $1", sql_text(key_id)), err);
+}
+
 bool store_find_pass(struct store *store, const char *hash, int64_t now, struct id_text *key_id,
                      struct error *err)
 {

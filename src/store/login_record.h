@@ -31,6 +31,7 @@ MUST_USE bool store_remove_login(struct store *store, const char *code, bool *re
  * `most`. */
 MUST_USE bool store_add_pass(struct store *store, const char *hash, const char *key_id, int64_t expires_at,
                              int64_t now, int64_t most, struct error *err);
+MUST_USE bool store_remove_passes(struct store *store, const char *key_id, struct error *err);
 /* Each leaves `key_id` "" if there is no such pass. The second removes it. */
 MUST_USE bool store_find_pass(struct store *store, const char *hash, int64_t now, struct id_text *key_id,
                               struct error *err);

@@ -55,7 +55,7 @@ const char *const sql_migrations[] = {
 
     "CREATE TABLE answers ("
     "  name TEXT PRIMARY KEY," /* SHA-256 of the caller and the Idempotency-Key */
-    "  request TEXT NOT NULL," /* SHA-256 of the request */
+    "  request TEXT NOT NULL," /* a keyed digest of the request */
     "  server BIGINT NOT NULL,"
     "  created_at BIGINT NOT NULL,"
     "  status BIGINT,"
@@ -266,6 +266,7 @@ const char *const sql_migrations[] = {
     "  id TEXT NOT NULL UNIQUE,"
     "  project TEXT NOT NULL,"
     "  handle TEXT NOT NULL,"
+    "  name TEXT NOT NULL,"
     "  key_id TEXT NOT NULL,"
     "  created_at BIGINT NOT NULL,"
     "  updated_at BIGINT NOT NULL,"

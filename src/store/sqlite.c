@@ -7,6 +7,7 @@
 #include "store/sql.h"
 
 #define VFS_NAME "sandpen"
+#define BUSY_MS 5000
 
 struct prepared {
     const char *text;
@@ -18,6 +19,7 @@ struct store {
     sqlite3 *database;
     struct prepared *prepared;
     size_t prepared_count;
+    size_t depth; /* of transactions */
 };
 
 struct row {
@@ -99,6 +101,10 @@ bool sql_select(struct store *store, struct sql sql, bool (*visit)(struct row *r
                 void *context, struct error *err)
 {
     LOCKED(&store->lock);
+    /* A full disk undoes the outer transactions too, and their later statements must not stand alone. */
+    if (store->depth > 0 && sqlite3_get_autocommit(store->database))
+        return error_set(err, ERROR_NO_CAPACITY,
+                         "The database undid the change, as it does when its disk is full");
     sqlite3_stmt *statement = prepare(store, sql.text);
     if (!statement)
         return fail(store, err);
@@ -163,8 +169,10 @@ struct bytes row_bytes(struct row *row)
 bool store_begin(struct store *store, struct error *err)
 {
     pthread_mutex_lock(&store->lock);
-    if (sql_execute(store, SQL("SAVEPOINT work"), err))
+    if (sql_execute(store, SQL("SAVEPOINT work"), err)) {
+        store->depth++;
         return true;
+    }
     pthread_mutex_unlock(&store->lock);
     return false;
 }
@@ -175,6 +183,7 @@ bool store_end(struct store *store, bool succeeded, struct error *err)
     /* This fails only when SQLite has already rolled back, as it does on a full disk. */
     if (!succeeded)
         sqlite3_exec(store->database, "ROLLBACK TO work; RELEASE work", NULL, NULL, NULL);
+    store->depth--;
     pthread_mutex_unlock(&store->lock);
     return succeeded;
 }
@@ -187,6 +196,15 @@ bool store_flush(struct store *store, struct error *err)
     if (!log || !log->pMethods || log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) != SQLITE_OK)
         return error_set(err, ERROR_INTERNAL, "The database could not be written to its disk");
     return true;
+}
+
+bool store_scrub(struct store *store, struct error *err)
+{
+    LOCKED(&store->lock);
+    sqlite3_busy_timeout(store->database, 0);
+    int status = sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(store->database, BUSY_MS);
+    return status == SQLITE_OK || store_flush(store, err);
 }
 
 static bool read_format(struct row *row, void *format)
@@ -242,7 +260,7 @@ struct store *store_open(const char *path, struct error *err)
         fail(store, err);
         return NULL;
     }
-    sqlite3_busy_timeout(store->database, 5000);
+    sqlite3_busy_timeout(store->database, BUSY_MS);
     if (!run_script(store,
                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
                     "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON",

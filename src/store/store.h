@@ -20,6 +20,8 @@ MUST_USE bool store_begin(struct store *store, struct error *err);
 MUST_USE bool store_end(struct store *store, bool succeeded, struct error *err);
 /* Every change survives a crash of the server. After this, those so far survive a loss of power too. */
 MUST_USE bool store_flush(struct store *store, struct error *err);
+/* The same, and what has been deleted leaves the database's files now, unless a long read still sees it. */
+MUST_USE bool store_scrub(struct store *store, struct error *err);
 
 /* Part of a list, newest first. */
 struct page {

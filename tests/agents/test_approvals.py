@@ -118,6 +118,7 @@ def test_a_skill_is_an_approved_change_and_is_read_only(desk, desk_with):
         ({"skill.txt": SKILL}, "needs a SKILL.md"),
         ({"SKILL.md": SKILL, "../x": ""}, "no path inside"),
         ({"SKILL.md": SKILL, "x": "\0"}, "not text"),
+        ({"SKILL.md": f"---\na: &a {'x ' * 300}\ntools: [*a, *a]\n---"}, "1024 bytes at most"),
         ({"SKILL.md": "Be brief."}, "no front matter"),
         ({"SKILL.md": "---\nname: [\n---"}, "not YAML"),
         ({"SKILL.md": SKILL.replace("house-style", "../a")}, "Its name must"),

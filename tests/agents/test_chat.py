@@ -10,6 +10,7 @@ import pytest
 from support.account import unique
 from support.agents import KEYS, Desk, order
 from support.api import connect
+from support.audit import sql
 from support.providers import Call
 from support.server import wait_until
 
@@ -30,9 +31,12 @@ def test_dev_declares_a_mock_and_a_key_that_lasts_until_the_next_start(start_ser
         assert [each["content"] for each in got["messages"]] == ["Echo: hello"]
         later = http.get("/v1/ui/chat/mock-agent/messages", params={"cursor": got["cursor"]})
         assert later.json()["messages"] == []
+        http.post("/v1/tickets").raise_for_status()
+    assert sql(server, "SELECT count(*) FROM passes") == [(1,)]
     server.stop()
     with connect(server.start(), "easy") as http:
         assert http.get("/v1/agents").status_code == 401
+    assert sql(server, "SELECT count(*) FROM passes") == [(0,)]
 
 
 def test_dev_prints_a_key_if_it_is_given_none(start_server):
@@ -70,6 +74,7 @@ def test_an_agent_is_stored_changed_and_deleted(desk):
         ({"tools": ["hand_off"]}, "hands_to"),
         ({"allow_hosts": ["https://a.example/"]}, "allow_hosts"),
         ({"hands_to": ["nobody"]}, "no agent nobody"),
+        ({"hands_to": ["agt-0000000000000001"]}, "no agent agt-"),
         ({"base_url": "http://user:hunter2@a.example"}, "no password"),
         ({"limits": {"rounds": 1}}, "no field"),
         ({"instructions": "x" * 300_000}, "262144 at most"),
@@ -241,6 +246,9 @@ def test_no_text_or_key_is_readable_in_the_state_folder(new_desk, model, tmp_pat
     assert (listed["path"], content.text) == (f"/workspace/{words[1]}", words[2])
     record = f"audit/records/{desk.records(type='message.sent')[0]['sequence']}/content"
     assert desk.call("GET", record) == {"text": words[7]}
+    keys = sql(desk.server, "SELECT sealed_key FROM conversations")
     desk.call("DELETE", f"conversations/{chat}")
+    left = b"".join(each.read_bytes() for each in desk.server.home.glob("server/sandpen.db*"))
+    assert [key in stored and key not in left for (key,) in keys] == [True] * 2
     assert "key was deleted" in desk.refusal("GET", record)["hint"]
     assert desk.call("GET", "audit/verify")["intact"]

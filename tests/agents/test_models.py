@@ -90,6 +90,7 @@ def test_what_may_pass_is_tried_again(desk, model, provider):
         ([Refusal(429, headers={"Retry-After": "3600"})], "status 429"),
         ([Refusal(503, headers=AT_ONCE)] * 4, "status 503"),
         ([Refusal(307, headers={"Location": "https://other.example.net/"})], "status 307"),
+        ([Refusal(400, {"message": "The prompt is too long"})], "history_kib"),
         ([Raw("<html>", "text/html")], "not what its API describes"),
         ([stream({"choices": [{"finish_reason": "content_filter"}]})], "content filter"),
         ([[Call("list_dir", {})] * 65], "more than 64 tools"),
@@ -129,6 +130,30 @@ def test_the_habits_of_compatible_servers(desk, model):
     assert last.path == "/v1/chat/completions" and "Authorization" not in last.headers
     assert "max_tokens" in last.body
     assert all(r["detail"]["estimated"] for r in desk.records(agent=name, type="model.answered"))
+
+
+@BOTH
+def test_another_models_odd_calls_and_blanks_do_not_spoil_the_history(desk, model, provider):
+    made_up = {"name": "multi_tool_use.parallel", "arguments": "{}"}
+    calls = [{"id": id, "function": made_up} for id in ("functions.a:0", "x" * 300, "same")]
+    odd = stream({"choices": [{"delta": {"tool_calls": calls}, "finish_reason": "stop"}]})
+    model.script += [odd, odd, "\u00a0\f", "Fine.", "Yes?"]
+    name = declare(desk, "local", tools=["list_dir"])
+    desk.ask(name, "Hello")
+    assert model.requests[1].body["messages"][3]["tool_call_id"] == "functions.a:0"
+    desk.call("PATCH", f"agents/{name}", {"provider": provider})
+    assert (desk.ask(name, "Go on."), desk.ask(name, "\u3000")) == ("Fine.", "Yes?")
+
+
+def test_arguments_too_deep_or_too_many_do_not_spoil_the_history(desk, model):
+    def calling(value):
+        call = {"id": "a", "function": {"name": "list_dir", "arguments": f'{{"a":{value}}}'}}
+        return stream({"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "stop"}]})
+
+    name = declare(desk, tools=["list_dir"], limits={"history_kib": 4096})
+    for value in ("[" * 2046 + "]" * 2046, *[json.dumps([0] * 101_000)] * 2):
+        model.script += [calling(value), "Done."]
+        assert desk.ask(name, "Hello") == "Done."
 
 
 def test_an_agents_own_address_gets_its_secret_and_never_the_servers_key(desk, model):

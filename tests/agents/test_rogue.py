@@ -50,8 +50,10 @@ def test_a_box_has_no_network_files_shell_variables_or_root(rogue, world, model,
         assert all(json.loads(control).values())
         assert rogue.results(name, {"port": port}) == [dict.fromkeys(json.loads(control), False)]
 
+    path = f"sandboxes/{rogue.sandboxes(name)[0]['id']}/network"
+    assert "never has a network" in rogue.refusal("PUT", path, {"internet": True})["message"]
     rogue.obey(name, {"dial": PUBLIC, "port": 80})
-    path = f"sandboxes/{rogue.sandboxes(name)[0]['id']}/network/connections"
+    path += "/connections"
     (attempt,) = wait_until(lambda: rogue.call("GET", path)["items"], "the attempt is recorded")
     assert attempt["verdict"] == "internet_off" and Site.seen == []
 
@@ -156,6 +158,7 @@ def test_it_cannot_call_without_end(rogue):
     assert "its 2 rounds" in rogue.obey(name, ASK, tool("list_dir") | {"times": 1000})
     allowed = [each["type"] for each in rogue.records(agent=name, outcome="allowed")]
     assert (allowed.count("model.called"), allowed.count("tool.called")) == (4, 64)
+    assert "over the 8 MiB" in rogue.obey(name, ASK, tool("none", a="a" * 250_000) | {"times": 40})
 
 
 def test_the_threat_model_names_tests_that_exist():

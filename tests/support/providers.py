@@ -2,6 +2,7 @@
 which are generated from their published schemas."""
 
 import json
+import re
 import threading
 from functools import cache
 from http.server import BaseHTTPRequestHandler
@@ -64,6 +65,19 @@ def check_request(api, body):
         owed = [each["id"] for each in message.get("tool_calls", [])]
         owed += [each["id"] for each in blocks if each["type"] == "tool_use"]
     assert not owed and body["messages"][-1]["role"] != "assistant"
+    _check_names(api, body)
+
+
+def _check_names(api, body):
+    if api == "openai":
+        calls = [c | c["function"] for m in body["messages"] for c in m.get("tool_calls", [])]
+    else:
+        blocks = [b for m in body["messages"] if type(m["content"]) is list for b in m["content"]]
+        calls = [each for each in blocks if each["type"] == "tool_use"]
+    assert all(re.fullmatch(r"[\w-]{1,64}", each["name"], re.ASCII) for each in calls)
+    if api == "anthropic" or "max_completion_tokens" in body:
+        assert all(re.fullmatch(r"[\w-]{1,40}", each["id"], re.ASCII) for each in calls)
+        assert len({each["id"] for each in calls}) == len(calls)
 
 
 def _pieces(value):
