@@ -25,6 +25,8 @@ unit_tests = {
 fuzzers = {
   'egress_settings': server,
   'egress_traffic': server,
+  'e2b_connect': server,
+  'e2b_upload': server,
   'guest_dns': guest,
   'account_text': server,
   'audit_text': server,

@@ -2,6 +2,7 @@ server_sources += files(
   'caller.c',
   'credential.c',
   'digest.c',
+  'grant.c',
   'key.c',
   'login.c',
   'meter.c',

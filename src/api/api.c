@@ -1,6 +1,7 @@
 /* The router. Whoever has no key learns of no route but the public ones. */
 #include <string.h>
 
+#include "api/e2b/e2b.h"
 #include "api/health_routes.h"
 #include "api/once.h"
 #include "audit/audit.h"
@@ -45,10 +46,8 @@ static bool read_name(struct call *call, const char *header, char name[AUDIT_MAX
     return true;
 }
 
-static bool identify(struct call *call, const struct http_request *request, struct error *err)
+bool api_name_actor(struct call *call, struct error *err)
 {
-    if (!authenticate(call, request, err))
-        return false;
     struct audit_actor *actor = audit_actor();
     actor->key_id = call->caller.key_id;
     return read_name(call, "Sandpen-Agent", actor->agent, err)
@@ -85,12 +84,12 @@ static bool decode_captures(struct call *call, const struct bytes captures[API_M
     return true;
 }
 
-static const struct route *find_route(struct call *call, const struct http_request *request,
-                                      struct error *err)
+const struct route *api_find_route(struct call *call, const struct route *const *lists, size_t count,
+                                   const struct http_request *request, struct error *err)
 {
     AUTO_BUFFER methods = {0};
-    for (size_t list = 0; list < COUNT(route_lists); list++) {
-        for (const struct route *route = route_lists[list]; route->method; route++) {
+    for (size_t list = 0; list < count; list++) {
+        for (const struct route *route = lists[list]; route->method; route++) {
             struct bytes captures[API_MAX_CAPTURES] = {0};
             if (!match(route->path, request->path, captures))
                 continue;
@@ -145,7 +144,8 @@ static bool follow_route(struct call *call, const struct http_request *request, 
 static bool dispatch(struct call *call, const struct http_request *request, struct error *err)
 {
     bool public = is_public(request);
-    call->route = public || identify(call, request, err) ? find_route(call, request, err) : NULL;
+    if (public || (authenticate(call, request, err) && api_name_actor(call, err)))
+        call->route = api_find_route(call, route_lists, COUNT(route_lists), request, err);
     if (!call->route || !caller_may(&call->caller, call->route->needs, err))
         return false;
     if (public)
@@ -160,8 +160,21 @@ static bool dispatch(struct call *call, const struct http_request *request, stru
     return answered;
 }
 
+void api_clear_call(struct call *call)
+{
+    *audit_actor() = (struct audit_actor){0};
+    for (size_t i = 0; i < API_MAX_CAPTURES; i++)
+        free(call->captures[i]);
+    sandbox_release(call->sandbox);
+    json_decref(call->query);
+    json_decref(call->body);
+    buffer_free(&call->answer_body);
+}
+
 static void handle(struct http_exchange *exchange, const struct http_request *request, void *api)
 {
+    if (e2b_handle(api, exchange, request))
+        return;
     struct call call = {api, exchange, .patience = {CLOCK_NEVER, http_socket(exchange)}};
     struct error err;
     int64_t started = clock_now();
@@ -170,14 +183,7 @@ static void handle(struct http_exchange *exchange, const struct http_request *re
         refusal_note(call.api->store, &call.caller, request->method, request->path, &err);
     health_note_request(&call, started, answered ? NULL : &err);
     call_finish(&call, answered ? NULL : &err);
-    *audit_actor() = (struct audit_actor){0};
-
-    for (size_t i = 0; i < API_MAX_CAPTURES; i++)
-        free(call.captures[i]);
-    sandbox_release(call.sandbox);
-    json_decref(call.query);
-    json_decref(call.body);
-    buffer_free(&call.answer_body);
+    api_clear_call(&call);
 }
 
 struct http_handler api_handler(struct api *api)

@@ -19,6 +19,7 @@ struct api {
     struct warden *warden;
     struct agents *agents;
     struct mcp_sessions *mcp;
+    struct e2b_watchers *watchers;
     const struct seal_key *key;
     bool log_requests;
 };

@@ -68,3 +68,9 @@ struct source call_body(struct call *call);
 /* For the router: completes the answer, with `failure` if that is not NULL. */
 void call_finish(struct call *call, const struct error *failure);
 void call_refuse(struct http_exchange *exchange, const struct error *why);
+
+/* For the routers of other dialects: steps of the native one. */
+MUST_USE bool api_name_actor(struct call *call, struct error *err);
+const struct route *api_find_route(struct call *call, const struct route *const *lists, size_t count,
+                                   const struct http_request *request, struct error *err);
+void api_clear_call(struct call *call);

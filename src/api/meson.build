@@ -33,3 +33,4 @@ server_sources += files(
   'value.c',
   'warden.c',
 )
+subdir('e2b')

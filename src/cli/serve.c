@@ -13,6 +13,7 @@
 #include "account/key.h"
 #include "account/price.h"
 #include "api/api.h"
+#include "api/e2b/e2b.h"
 #include "audit/retention.h"
 #include "base/io.h"
 #include "base/log.h"
@@ -180,7 +181,7 @@ static bool serve_unprivileged(struct server *server, struct error *err)
     if (!sandboxes)
         return false;
 
-    AUTO(previews) previews = previews_open(store, sandboxes, &options->tls->previews, err);
+    AUTO(previews) previews = previews_open(store, sandboxes, &server->key, &options->tls->previews, err);
     AUTO(retention) retention = previews ? retention_start(store, server->retention_days, err) : NULL;
     AUTO(warden) warden = retention ? warden_start(store, err) : NULL;
     AUTO(agents) agents = warden ? agents_open(&(struct agents){store, egress, sandboxes, &server->key,
@@ -191,6 +192,7 @@ static bool serve_unprivileged(struct server *server, struct error *err)
         return false;
 
     AUTO(mcp_sessions) mcp = mcp_sessions_new();
+    AUTO(e2b_watchers) watchers = e2b_watchers_new();
     struct api api = {store,
                       sandboxes,
                       options->allow_group,
@@ -200,6 +202,7 @@ static bool serve_unprivileged(struct server *server, struct error *err)
                       .warden = warden,
                       .agents = agents,
                       .mcp = mcp,
+                      .watchers = watchers,
                       .key = &server->key,
                       .log_requests = server->log_requests};
     struct http_handler routes = api_handler(&api);

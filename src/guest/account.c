@@ -2,13 +2,16 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "guest/path.h"
+#include "wire/message.h"
 
 #define MAX_FILE (4 * MIB)
 #define MAX_ID (UINT32_MAX - 1)
@@ -137,6 +140,22 @@ static void read_database(const char *path, struct buffer *content)
         continue;
 }
 
+char *account_name_of(enum account_list list, uint32_t id)
+{
+    static struct buffer files[2];
+    if (files[list].length == 0)
+        read_database(list == ACCOUNT_USERS ? "/etc/passwd" : "/etc/group", &files[list]);
+    AUTO_FREE char *text = copy_text(buffer_bytes(&files[list]));
+    char *rest = text;
+    /* Both files have the name and the number in the same places. */
+    for (char *fields[GROUP_FIELDS]; next_line(&rest, fields, COUNT(fields));) {
+        uint64_t number;
+        if (text_parse_number(fields[GROUP_GID], 10, MAX_ID, &number) && number == id)
+            return memory_format("%.*s", (int)MESSAGE_MAX_USER, fields[GROUP_NAME]);
+    }
+    return memory_format("%u", id);
+}
+
 struct account *account_find(const char *user, struct failure *failure)
 {
     AUTO_BUFFER passwd = {0};
@@ -173,6 +192,16 @@ bool account_act_as_root(struct failure *failure)
         return failure_errno(failure, "root");
     account_hide_process();
     return true;
+}
+
+bool account_override_permissions(struct failure *failure)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (syscall(SYS_capget, &header, sets) < 0)
+        return failure_errno(failure, "reading capabilities");
+    sets[0].effective |= CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_FOWNER);
+    return syscall(SYS_capset, &header, sets) == 0 || failure_errno(failure, "setting capabilities");
 }
 
 bool account_become(const struct account *account)

@@ -29,10 +29,21 @@ struct account *account_parse(const char *user, struct bytes passwd, struct byte
 void account_free(struct account *account);
 DEFINE_AUTO(account, account_free)
 
+enum account_list {
+    ACCOUNT_USERS,
+    ACCOUNT_GROUPS,
+};
+
+/* The name of a user or a group, or else its number, for the caller to free. It reads each file once in a
+ * process, which is one request's worker. */
+char *account_name_of(enum account_list list, uint32_t id);
+
 /* Takes the user's rights in place of root's. The real user stays root, so the user cannot signal the caller.
  */
 MUST_USE bool account_act_as(const struct account *account, struct failure *failure);
 MUST_USE bool account_act_as_root(struct failure *failure);
+/* After account_act_as: takes back root's right to every file. */
+MUST_USE bool account_override_permissions(struct failure *failure);
 /* For good, after account_act_as has set the groups. Can follow vfork. False with errno. */
 MUST_USE bool account_become(const struct account *account);
 /* Keeps the sandbox's processes from tracing the caller or opening its descriptors through /proc. A change of

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "guest/details.h"
 
 #define NANOSECONDS_PER_MS 1000000
 
@@ -54,6 +55,12 @@ static uint8_t type_of(mode_t mode)
 
 bool entry_send(struct channel *channel, const struct walk_item *item, struct failure *failure)
 {
+    return entry_send_as_asked(channel, item, 0, failure);
+}
+
+bool entry_send_as_asked(struct channel *channel, const struct walk_item *item, uint32_t flags,
+                         struct failure *failure)
+{
     const struct stat *status = &item->status;
     AUTO_BUFFER target = {0};
     if (S_ISLNK(status->st_mode)) {
@@ -74,6 +81,8 @@ bool entry_send(struct channel *channel, const struct walk_item *item, struct fa
     };
     AUTO_BUFFER payload = {0};
     message_put_entry(&payload, &entry);
+    if (flags & FILE_DETAILS)
+        details_put(&payload, item);
     return channel_send(channel, MESSAGE_ENTRY, buffer_bytes(&payload), failure);
 }
 

@@ -22,6 +22,9 @@ MUST_USE bool entry_find(const char *path, bool follow, struct walk_item *item, 
 
 /* Sends a MESSAGE_ENTRY with the item's `relative` as its path. */
 MUST_USE bool entry_send(struct channel *channel, const struct walk_item *item, struct failure *failure);
+/* `flags` are a struct file_request's. */
+MUST_USE bool entry_send_as_asked(struct channel *channel, const struct walk_item *item, uint32_t flags,
+                                  struct failure *failure);
 /* Sends MESSAGE_DATA up to the end of the file, and at most `*length` bytes, which goes down by those sent.
  */
 MUST_USE bool entry_send_content(struct channel *channel, int fd, uint64_t *length, const char *path,

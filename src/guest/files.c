@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "guest/account.h"
 #include "guest/archive.h"
+#include "guest/details.h"
 #include "guest/entry.h"
 #include "guest/path.h"
 #include "guest/staging.h"
@@ -17,7 +18,8 @@
 static bool describe(const struct file_call *call, const char *path, bool follow, struct failure *failure)
 {
     struct walk_item item;
-    return entry_find(path, follow, &item, failure) && entry_send(call->channel, &item, failure);
+    return entry_find(path, follow, &item, failure)
+           && entry_send_as_asked(call->channel, &item, call->request.flags, failure);
 }
 
 static bool serve_read(const struct file_call *call, struct failure *failure)
@@ -44,7 +46,10 @@ static bool serve_write(const struct file_call *call, struct failure *failure)
     AUTO_BUFFER storage = {0};
     for (struct frame message; staging && channel_await(call->channel, &storage, &message, failure);) {
         if (message.type == MESSAGE_END)
-            return staging_commit(staging, failure) && describe(call, call->path, true, failure);
+            return staging_commit(staging, failure)
+                   && (!(call->request.flags & FILE_SET_ATTRIBUTES)
+                       || details_set_attributes(call->path, call->request.other, failure))
+                   && describe(call, call->path, true, failure);
         if (message.type != MESSAGE_DATA)
             return failure_set(failure, EPROTO, "the upload");
         if (!staging_write(staging, message.payload, failure))
@@ -61,18 +66,19 @@ static bool serve_stat(const struct file_call *call, struct failure *failure)
 struct listing {
     struct channel *channel;
     uint64_t room;
+    uint32_t flags;
 };
 
 static bool list_item(struct walk *walk, const struct walk_item *item, struct failure *failure)
 {
     struct listing *listing = walk->context;
     walk->stopped = --listing->room == 0;
-    return entry_send(listing->channel, item, failure);
+    return entry_send_as_asked(listing->channel, item, listing->flags, failure);
 }
 
 static bool serve_list(const struct file_call *call, struct failure *failure)
 {
-    struct listing listing = {call->channel, call->request.length};
+    struct listing listing = {call->channel, call->request.length, call->request.flags};
     struct walk walk = {
         .root = call->path,
         .depth = call->request.depth,
@@ -161,7 +167,8 @@ static bool serve(const struct frame *request, struct channel *channel, struct f
     if (!message_get_file_request(request->payload, &call.request))
         return failure_set(failure, EPROTO, "the request");
     AUTO(account) account = account_find(call.request.user, failure);
-    if (!account || !account_act_as(account, failure))
+    if (!account || !account_act_as(account, failure)
+        || ((call.request.flags & FILE_ANYWHERE) && !account_override_permissions(failure)))
         return false;
     AUTO_FREE char *path = path_resolve(call.request.path, account->home, failure);
     call.path = path;

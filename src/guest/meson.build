@@ -6,6 +6,7 @@ guest_sources = files(
   'boot.c',
   'channel.c',
   'descendants.c',
+  'details.c',
   'dns.c',
   'entry.c',
   'environment.c',

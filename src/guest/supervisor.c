@@ -11,6 +11,8 @@
 #include "guest/worker.h"
 
 #define MAX_CONTROL_PACKET 64
+#define FIRST_FOLLOWER_MS (30 * CLOCK_SECOND)
+#define MAX_LEAD (RECORD_SIZE / 2)
 
 enum {
     POLL_CONTROL,
@@ -37,6 +39,8 @@ struct supervisor {
     struct record *record;
     int control;
     bool end_announced;
+    bool paced;
+    int64_t follower_due_at; /* CLOCK_NEVER once none is awaited */
     uint64_t output_offset;
     struct buffer scratch;
     struct client *clients;
@@ -146,6 +150,8 @@ static void accept_clients(struct supervisor *supervisor)
             client.output_end = supervisor->record->total;
         if (client.type == REQUEST_SIGNAL && client.request.value < NSIG)
             job_signal(&supervisor->job, (int)client.request.value);
+        if (client.type == REQUEST_OUTPUT && (client.request.flags & PROCESS_FOLLOW))
+            supervisor->follower_due_at = CLOCK_NEVER;
         add_client(supervisor, client);
     }
     if (errno == ECONNRESET)
@@ -159,8 +165,22 @@ static struct client *find_runner(const struct supervisor *supervisor)
     return found && !supervisor->job.ended ? &supervisor->clients[0] : NULL;
 }
 
+/* Whether more output could soon overwrite what a follower has yet to read. */
+static bool is_far_ahead(const struct supervisor *supervisor)
+{
+    uint64_t slowest = supervisor->follower_due_at == CLOCK_NEVER ? supervisor->record->total : 0;
+    for (size_t i = 0; i < supervisor->count; i++) {
+        const struct client *client = &supervisor->clients[i];
+        if (client->type == REQUEST_OUTPUT && (client->request.flags & PROCESS_FOLLOW))
+            slowest = MIN(slowest, client->request.value);
+    }
+    return supervisor->record->total - slowest > MAX_LEAD;
+}
+
 static bool has_room_for_output(const struct supervisor *supervisor)
 {
+    if (supervisor->paced)
+        return supervisor->job.ended || !is_far_ahead(supervisor);
     const struct client *runner = find_runner(supervisor);
     return !runner || runner->channel.queue.length == 0;
 }
@@ -255,7 +275,7 @@ static void await_events(struct supervisor *supervisor)
     polls[POLL_INPUT] = (struct pollfd){-1, POLLOUT};
     polls[POLL_STDOUT] = (struct pollfd){room ? job_output_fd(job, OUTPUT_STDOUT) : -1, POLLIN};
     polls[POLL_STDERR] = (struct pollfd){room ? job_output_fd(job, OUTPUT_STDERR) : -1, POLLIN};
-    int64_t deadline = job_deadline(job, room);
+    int64_t deadline = MIN(job_deadline(job, room), supervisor->follower_due_at);
     for (size_t i = 0; i < supervisor->count; i++) {
         const struct client *client = &supervisor->clients[i];
         int events = (wants_input(client) ? POLLIN : 0) | (client->channel.queue.length > 0 ? POLLOUT : 0);
@@ -275,6 +295,8 @@ static void supervise(struct supervisor *supervisor)
     struct job *job = &supervisor->job;
     while (supervisor->count > 0 || supervisor->control >= 0 || !job_is_over(job)) {
         await_events(supervisor);
+        if (clock_now() >= supervisor->follower_due_at)
+            supervisor->follower_due_at = CLOCK_NEVER;
         if (has_room_for_output(supervisor)) {
             move_output(supervisor, OUTPUT_STDOUT, supervisor->polls[POLL_STDOUT].revents);
             move_output(supervisor, OUTPUT_STDERR, supervisor->polls[POLL_STDERR].revents);
@@ -312,7 +334,11 @@ static bool start_command(struct channel *channel, uint32_t flags, struct job *j
 void supervisor_run(struct channel *channel, int control, const struct process_request *request,
                     struct record *record)
 {
-    struct supervisor supervisor = {.record = record, .control = control};
+    bool paced = record && (request->flags & PROCESS_PACED);
+    struct supervisor supervisor = {.record = record,
+                                    .control = control,
+                                    .paced = paced,
+                                    .follower_due_at = paced ? clock_after(FIRST_FOLLOWER_MS) : CLOCK_NEVER};
     struct failure failure;
     if (!start_command(channel, request->flags, &supervisor.job, &failure)) {
         close(control);

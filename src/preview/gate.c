@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "preview/forward.h"
+#include "preview/ports.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 /* Partitioned: a frame has the cookie only under a site that was itself given the link. */
@@ -134,7 +135,8 @@ static void handle(struct http_exchange *exchange, const struct http_request *re
 {
     (void)request;
     struct error err;
-    if (serve(all, exchange, &err) || http_has_responded(exchange) || err.code == ERROR_DISCONNECTED)
+    if (ports_handle(all, exchange) || serve(all, exchange, &err) || http_has_responded(exchange)
+        || err.code == ERROR_DISCONNECTED)
         return;
     if (err.code == ERROR_INTERNAL) {
         log_error(&err);

@@ -1,1 +1,1 @@
-server_sources += files('forward.c', 'gate.c', 'preview.c', 'rewrite.c', 'site.c', 'token.c')
+server_sources += files('forward.c', 'gate.c', 'ports.c', 'preview.c', 'rewrite.c', 'site.c', 'token.c')

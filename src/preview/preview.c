@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "preview/gate.h"
+#include "store/grant_record.h"
 
 /* An expired preview is remembered this long, to tell its visitors what became of it. */
 #define REMEMBER_MS (86400 * CLOCK_SECOND)
@@ -19,6 +20,7 @@
 struct previews {
     struct store *store;
     struct sandboxes *sandboxes;
+    const struct seal_key *key;
     struct site *site;
 
     pthread_mutex_t lock;
@@ -40,14 +42,22 @@ static void cut_visits(struct previews *all, uint64_t id)
             abort();
 }
 
-struct previews *previews_open(struct store *store, struct sandboxes *sandboxes,
+static void count_grant(const struct grant_record *record, void *count)
+{
+    (void)record;
+    ++*(uint64_t *)count;
+}
+
+struct previews *previews_open(struct store *store, struct sandboxes *sandboxes, const struct seal_key *key,
                                struct site_settings *settings, struct error *err)
 {
     AUTO(previews) all = NEW(struct previews);
-    *all = (struct previews){store, sandboxes, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *all = (struct previews){store, sandboxes, key, .lock = PTHREAD_MUTEX_INITIALIZER};
     all->site = site_new(settings, gate_handler(all));
     uint64_t count = 0;
-    if (settings->listener >= 0 ? !site_listen(all->site, err) : !store_count_previews(store, 0, &count, err))
+    if (settings->listener >= 0 ? !site_listen(all->site, err)
+                                : !store_count_previews(store, 0, &count, err)
+                                      || !store_visit_live_grants(store, count_grant, &count, err))
         return NULL;
     /* A port that the operator did not ask for is no reason to leave the sandboxes without a server. */
     if (count > 0 && !site_listen(all->site, err))
@@ -70,6 +80,16 @@ void previews_close(struct previews *all)
 struct site *previews_site(struct previews *all)
 {
     return all->site;
+}
+
+struct store *previews_store(struct previews *all)
+{
+    return all->store;
+}
+
+const struct seal_key *previews_key(struct previews *all)
+{
+    return all->key;
 }
 
 static uint64_t id_of(struct sandbox *sandbox)
@@ -217,12 +237,10 @@ static bool check_token(const struct preview_record *record, const struct token 
     return error_hint(err, "Ask whoever made the preview for a new link.");
 }
 
-static bool admit(struct preview_visit *visit, uint64_t id, const struct token *token, struct error *err)
+/* With the lock held. */
+static bool enrol(struct preview_visit *visit, struct error *err)
 {
     struct previews *all = visit->all;
-    LOCKED(&all->lock);
-    if (!store_find_preview(all->store, id, &visit->record, err) || !check_token(&visit->record, token, err))
-        return false;
     if (all->closing)
         return error_set(err, ERROR_UNREACHABLE, "The server is stopping");
 
@@ -240,6 +258,13 @@ static bool admit(struct preview_visit *visit, uint64_t id, const struct token *
     visit->next = all->visits;
     all->visits = visit;
     return true;
+}
+
+static bool admit(struct preview_visit *visit, uint64_t id, const struct token *token, struct error *err)
+{
+    LOCKED(&visit->all->lock);
+    return store_find_preview(visit->all->store, id, &visit->record, err)
+           && check_token(&visit->record, token, err) && enrol(visit, err);
 }
 
 /* A visit has the rights of whoever was given the token, so a key that is revoked leaves no way in behind. */
@@ -264,6 +289,20 @@ struct preview_visit *preview_visit_begin(struct previews *all, uint64_t id, con
     visit->sandbox = sandbox_find(all->sandboxes, &maker, PERMISSION_USE,
                                   id_text(ID_SANDBOX, visit->record.sandbox_id).text, err);
     return visit->sandbox ? TAKE(visit) : NULL;
+}
+
+struct preview_visit *preview_visit_as(struct previews *all, const struct caller *visitor,
+                                       uint64_t sandbox_id, struct error *err)
+{
+    AUTO(preview_visit) visit = NEW(struct preview_visit);
+    *visit = (struct preview_visit){
+        {.sandbox_id = sandbox_id, .expires_at = clock_wall() + PREVIEW_MAX_LIFE_SECONDS * CLOCK_SECOND},
+        .cancel = -1,
+        .all = all};
+    visit->sandbox =
+        sandbox_find(all->sandboxes, visitor, PERMISSION_USE, id_text(ID_SANDBOX, sandbox_id).text, err);
+    LOCKED(&all->lock);
+    return visit->sandbox && enrol(visit, err) ? TAKE(visit) : NULL;
 }
 
 static void dismiss(struct preview_visit *visit)

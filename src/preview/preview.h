@@ -6,6 +6,7 @@
 #include "preview/token.h"
 #include "sandbox/sandbox.h"
 #include "store/preview_record.h"
+#include "store/seal.h"
 
 #define PREVIEW_DEFAULT_LIFE_MS (3600 * CLOCK_SECOND)
 #define PREVIEW_MAX_LIFE_SECONDS (30 * 86400)
@@ -16,14 +17,16 @@
 /* All the previews of one server. */
 struct previews;
 
-/* Takes over the settings' listener. The settings, the store and the sandboxes must outlive the result. */
-struct previews *previews_open(struct store *store, struct sandboxes *sandboxes,
+/* Takes over the settings' listener. The settings, and all else given, must outlive the result. */
+struct previews *previews_open(struct store *store, struct sandboxes *sandboxes, const struct seal_key *key,
                                struct site_settings *settings, struct error *err);
 /* Cuts the visits that are under way. The previews work again under the next server. */
 void previews_close(struct previews *all);
 DEFINE_AUTO(previews, previews_close)
 
 struct site *previews_site(struct previews *all);
+struct store *previews_store(struct previews *all);
+const struct seal_key *previews_key(struct previews *all);
 
 struct preview_options {
     uint64_t port;
@@ -66,5 +69,8 @@ struct preview_visit {
  */
 struct preview_visit *preview_visit_begin(struct previews *all, uint64_t id, const struct token *token,
                                           struct error *err);
+/* For a visitor who has been let in by other means. */
+struct preview_visit *preview_visit_as(struct previews *all, const struct caller *visitor,
+                                       uint64_t sandbox_id, struct error *err);
 void preview_visit_end(struct preview_visit *visit);
 DEFINE_AUTO(preview_visit, preview_visit_end)

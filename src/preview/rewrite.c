@@ -42,7 +42,8 @@ void rewrite_request(const struct rewrite *rewrite, struct http_draft *request)
         return;
     }
     /* Any other origin stays as it is, so that the server can still refuse it. */
-    AUTO_FREE char *local = memory_format("http://localhost:%u", rewrite->port);
+    AUTO_FREE char *local = rewrite->host ? memory_format("http://%s", rewrite->host)
+                                          : memory_format("http://localhost:%u", rewrite->port);
     http_draft_set(request, "Host", local + strlen("http://"));
     replace_origin(request, "Origin", rewrite->origin, local);
     replace_origin(request, "Referer", rewrite->origin, local);

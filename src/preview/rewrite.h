@@ -9,6 +9,7 @@ struct rewrite {
     /* Otherwise the request looks as if a browser inside the sandbox had made it, to http://localhost:PORT,
      * which is all that many development servers accept. */
     bool keep_host;
+    const char *host; /* If not NULL, it stands in for localhost:PORT. */
 };
 
 void rewrite_request(const struct rewrite *rewrite, struct http_draft *request);

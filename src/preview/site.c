@@ -79,11 +79,18 @@ void site_settings_clear(struct site_settings *settings)
     fd_close(&settings->listener);
 }
 
+bool site_names_any_depth(const struct site *site)
+{
+    return !site->settings->identity;
+}
+
 char *site_label(const struct site *site, const char *host)
 {
     uint16_t port;
     AUTO_FREE char *name = split_port(host, &port);
     const char *rest = name ? skip_label(name) : NULL;
+    if (rest && *rest == '.' && !text_equal(rest + 1, site->settings->domain))
+        rest = skip_label(rest + 1);
     if (!rest || *rest != '.' || !text_equal(rest + 1, site->settings->domain))
         return NULL;
     return memory_copy(name, (size_t)(rest - name));

@@ -28,7 +28,9 @@ void site_free(struct site *site);
 MUST_USE bool site_listen(struct site *site, struct error *err);
 /* "https://LABEL.DOMAIN:PORT". The caller frees it. */
 char *site_origin(struct site *site, const char *label);
-/* The label in a Host header or a server name, in lower case, for the caller to free. NULL if it has none. */
+/* Whether its certificates cover two labels before the domain, which a wildcard does not. */
+bool site_names_any_depth(const struct site *site);
+/* The one or two labels in a Host header or a server name, in lower case, for the caller to free, or NULL. */
 char *site_label(const struct site *site, const char *host);
 /* The certificate of the local authority in PEM form, or NULL if the operator's certificate is in use. */
 MUST_USE bool site_authority(struct site *site, const char **certificate, struct error *err);

@@ -13,7 +13,7 @@
 /* So many hex digits after a credential's prefix are no accident. */
 #define TELLING_DIGITS 32
 
-static const char *const credential_prefixes[] = {PREFIX, "spn_", "e2b_"};
+static const char *const credential_prefixes[] = {PREFIX, "spn_", "e2b_", "spg_"};
 
 struct token token_new(void)
 {

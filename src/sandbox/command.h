@@ -18,6 +18,7 @@ struct command_options {
     uint16_t columns;
     int64_t timeout_ms; /* 0 for none */
     bool stdin_open;    /* to process_write; otherwise it ends after `input` */
+    bool paced; /* Background only: it waits for those who follow its output, so that they miss none. */
 
     /* Foreground only. */
     struct bytes input;

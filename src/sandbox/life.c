@@ -295,11 +295,15 @@ bool sandbox_extend(struct sandbox *sandbox, const struct caller *caller, enum l
     if (!await_running(sandbox, err))
         return false;
     int64_t now = clock_wall(), before = sandbox->record.expires_at;
-    int64_t after = change == LEASE_ADD ? before + milliseconds : MAX(before, now + milliseconds);
+    int64_t after = (change == LEASE_ADD ? before : now) + milliseconds;
+    if (change == LEASE_AT_LEAST)
+        after = MAX(before, after);
     if (after - now > SANDBOX_MAX_LEASE_SECONDS * CLOCK_SECOND)
         return error_set(err, ERROR_INVALID_REQUEST, "A lease cannot end more than 30 days from now");
 
     sandbox->record.expires_at = after;
+    if (after < before)
+        door_wake(sandbox->door); /* Its thread sleeps until the lease's end. */
     if (metering_save_lease(sandbox, caller->key_id.text, err))
         return life_tell_lease(sandbox, err);
     sandbox->record.expires_at = before;

@@ -48,7 +48,8 @@ static void read_before_pause(struct sandbox *sandbox)
     struct error err;
     struct launch_reply reply;
     if (keeper_ask(sandbox->keeper, &(struct launch_request){KEEPER_USAGE}, &reply, &err))
-        sandbox->latest = (struct sample){clock_wall(), reply.usage.cpu_ms, reply.usage.memory_bytes};
+        sandbox->latest = (struct sample){clock_wall(), reply.usage.cpu_ms, reply.usage.memory_bytes,
+                                          reply.usage.disk_bytes};
     else
         log_error(&err);
 }
@@ -134,7 +135,7 @@ static void read_meter(struct sandbox *sandbox, int64_t fresh_ms, bool keep)
         return;
     int64_t added = 0;
     sandbox->latest = (struct sample){clock_wall(), MAX(reply.usage.cpu_ms, sandbox->latest.cpu_ms),
-                                      reply.usage.memory_bytes};
+                                      reply.usage.memory_bytes, reply.usage.disk_bytes};
     if (!meter_charge(sandbox->all->store, sandbox->record.id, latest_reading(sandbox), &added, &err))
         log_error(&err);
     sandbox->latest.cost_micros = sandbox->record.cost_micros += added;

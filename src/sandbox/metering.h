@@ -11,6 +11,7 @@ struct sample {
     int64_t at; /* clock_wall */
     uint64_t cpu_ms;
     uint64_t memory_bytes;
+    uint64_t disk_bytes;
     int64_t cost_micros;
 };
 

@@ -143,7 +143,7 @@ struct run *run_start(struct sandbox *sandbox, const struct caller *caller,
         || !encode(sandbox, options, &command, err))
         return NULL;
     AUTO(run) run = run_record(sandbox, caller, options, background, err);
-    uint32_t flags = (background ? PROCESS_BACKGROUND : 0)
+    uint32_t flags = (background ? PROCESS_BACKGROUND : 0) | (options->paced ? PROCESS_PACED : 0)
                      | (options->stdin_open || options->input.length > 0 ? 0 : PROCESS_CLOSE_INPUT);
     return run && send_command(run, flags, buffer_bytes(&command), patience, err) ? TAKE(run) : NULL;
 }

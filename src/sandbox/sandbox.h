@@ -106,6 +106,7 @@ MUST_USE bool sandbox_usage(struct sandbox *sandbox, struct launch_usage *usage,
 enum lease_change {
     LEASE_ADD,      /* to its present end */
     LEASE_AT_LEAST, /* from now */
+    LEASE_EXACTLY,  /* from now, even if that is sooner */
 };
 
 /* If the lease grows, the caller pays for all that is left of it. */

@@ -4,6 +4,7 @@ server_sources += files(
   'audit_record.c',
   'command_record.c',
   'conversation_record.c',
+  'grant_record.c',
   'group_record.c',
   'key_record.c',
   'login_record.c',

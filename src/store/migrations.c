@@ -357,6 +357,17 @@ const char *const sql_migrations[] = {
     "  sealed_note BLOB,"
     "  sealed_change BLOB NOT NULL);"
     "CREATE INDEX pending_approvals ON approvals (expires_at) WHERE state = 'pending'",
+
+    "CREATE TABLE grants (" /* struct grant_record */
+    "  id TEXT PRIMARY KEY,"
+    "  subject TEXT NOT NULL,"
+    "  key_hash TEXT NOT NULL,"
+    "  UNIQUE (subject, key_hash));"
+    "CREATE TABLE traffic (" /* struct traffic_record */
+    "  sandbox_id TEXT PRIMARY KEY,"
+    "  audience BIGINT NOT NULL,"
+    "  wakes BIGINT NOT NULL,"
+    "  mask TEXT)",
 };
 
 const size_t sql_migration_count = COUNT(sql_migrations);

@@ -61,6 +61,7 @@ void message_put_entry(struct buffer *out, const struct message_entry *entry)
     buffer_put_u32(out, entry->mode);
     buffer_put_u64(out, entry->size);
     buffer_put_u64(out, (uint64_t)entry->modified_ms);
+    buffer_put(out, entry->details.data, entry->details.length);
 }
 
 bool message_get_entry(struct bytes payload, struct message_entry *entry)
@@ -72,7 +73,34 @@ bool message_get_entry(struct bytes payload, struct message_entry *entry)
     entry->mode = reader_u32(&reader);
     entry->size = reader_u64(&reader);
     entry->modified_ms = (int64_t)reader_u64(&reader);
+    entry->details = reader.rest;
     return !reader.failed && entry->type <= ENTRY_OTHER && entry->mode <= 07777 && entry->size <= INT64_MAX;
+}
+
+void message_put_details(struct buffer *out, const struct message_details *details)
+{
+    buffer_put_string(out, details->owner);
+    buffer_put_string(out, details->group);
+    buffer_put_string(out, details->real_path);
+    buffer_put_string(out, details->attributes);
+    buffer_put_u32(out, details->uid);
+    buffer_put_u32(out, details->gid);
+    buffer_put_u64(out, (uint64_t)details->accessed_ms);
+    buffer_put_u64(out, (uint64_t)details->changed_ms);
+}
+
+bool message_get_details(struct bytes payload, struct message_details *details)
+{
+    struct reader reader = {.rest = payload};
+    details->owner = reader_string(&reader, MESSAGE_MAX_USER);
+    details->group = reader_string(&reader, MESSAGE_MAX_USER);
+    details->real_path = reader_string(&reader, MESSAGE_MAX_PATH);
+    details->attributes = reader_string(&reader, MESSAGE_MAX_ATTRIBUTES);
+    details->uid = reader_u32(&reader);
+    details->gid = reader_u32(&reader);
+    details->accessed_ms = (int64_t)reader_u64(&reader);
+    details->changed_ms = (int64_t)reader_u64(&reader);
+    return !reader.failed;
 }
 
 void message_put_change(struct buffer *out, const struct message_change *change)

@@ -11,6 +11,7 @@
 
 #define MESSAGE_MAX_PATH ((size_t)4095)
 #define MESSAGE_MAX_USER ((size_t)64)
+#define MESSAGE_MAX_ATTRIBUTES ((size_t)3072)
 #define MESSAGE_MAX_TEXT ((size_t)512)
 /* Linux's limit on one argument or variable. */
 #define MESSAGE_MAX_ARGUMENT (128 * KIB - 1)
@@ -151,6 +152,18 @@ struct message_entry {
     uint32_t mode; /* 07777 at most */
     uint64_t size; /* INT64_MAX at most */
     int64_t modified_ms;
+    struct bytes details; /* the rest: after FILE_DETAILS, a struct message_details */
+};
+
+struct message_details {
+    const char *owner; /* These two are numbers if they have no name. */
+    const char *group;
+    const char *real_path;  /* of a link that leads somewhere */
+    const char *attributes; /* lines of NAME=value */
+    uint32_t uid;
+    uint32_t gid;
+    int64_t accessed_ms;
+    int64_t changed_ms;
 };
 
 enum change_kind {
@@ -188,6 +201,9 @@ enum process_flag {
     PROCESS_BACKGROUND = 1 << 0,
     PROCESS_FOLLOW = 1 << 1,
     PROCESS_CLOSE_INPUT = 1 << 2, /* With REQUEST_RUN: stdin is at its end from the start. */
+    /* With PROCESS_BACKGROUND: output waits for those who follow it, and for a while for the first to come.
+     */
+    PROCESS_PACED = 1 << 3,
 };
 
 struct process_request {
@@ -200,6 +216,9 @@ enum file_flag {
     FILE_FOLLOW = 1 << 0,
     FILE_RECURSIVE = 1 << 1,
     FILE_SET_MODE = 1 << 2,
+    FILE_DETAILS = 1 << 3,        /* Not for trees. */
+    FILE_SET_ATTRIBUTES = 1 << 4, /* With REQUEST_WRITE: to those in `other`. */
+    FILE_ANYWHERE = 1 << 5, /* What is made is the user's, but no file's permissions stand in the way. */
 };
 
 /* A relative path is under /workspace, and "~" is the user's home. The user "" is the default one. */
@@ -229,6 +248,7 @@ void message_put_error(struct buffer *out, const struct message_error *error);
 void message_put_output(struct buffer *out, const struct message_output *output);
 void message_put_exit(struct buffer *out, const struct message_exit *ending);
 void message_put_entry(struct buffer *out, const struct message_entry *entry);
+void message_put_details(struct buffer *out, const struct message_details *details);
 void message_put_change(struct buffer *out, const struct message_change *change);
 void message_put_destination(struct buffer *out, const struct message_destination *destination);
 void message_put_amendment(struct buffer *out, const struct message_amendment *amendment);
@@ -241,6 +261,7 @@ MUST_USE bool message_get_error(struct bytes payload, struct message_error *erro
 MUST_USE bool message_get_output(struct bytes payload, struct message_output *output);
 MUST_USE bool message_get_exit(struct bytes payload, struct message_exit *ending);
 MUST_USE bool message_get_entry(struct bytes payload, struct message_entry *entry);
+MUST_USE bool message_get_details(struct bytes payload, struct message_details *details);
 MUST_USE bool message_get_change(struct bytes payload, struct message_change *change);
 MUST_USE bool message_get_destination(struct bytes payload, struct message_destination *destination);
 MUST_USE bool message_get_amendment(struct reader *reader, struct message_amendment *amendment);

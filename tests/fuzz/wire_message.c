@@ -26,6 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct message_output output;
     struct message_exit ending;
     struct message_entry entry;
+    struct message_details details;
     struct message_change change;
     struct process_request process;
     struct file_request file;
@@ -35,6 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     (void)ROUND_TRIP(error, &error);
     (void)ROUND_TRIP(output, &output);
     (void)ROUND_TRIP(exit, &ending);
+    (void)ROUND_TRIP(details, &details);
     (void)ROUND_TRIP(change, &change);
     (void)ROUND_TRIP(process_request, &process);
     (void)ROUND_TRIP(file_request, &file);
