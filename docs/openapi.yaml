@@ -1586,6 +1586,7 @@ components:
             microvm: {$ref: "#/components/schemas/IsolationStatus"}
         sandboxes: {type: integer}
         max_sandboxes: {type: integer}
+        url: {type: [string, "null"], description: "The TCP address that it listens on, if any."}
 
     Image:
       type: object

@@ -69,3 +69,22 @@ need_python() {
     python_install --no-deps crewai-tools
     cp pyproject.toml "$VENV/"
 }
+
+# E2B's SDKs, each in a place of its own. CrewAI's tools are large, so they come only with --slow.
+need_e2b_sdks() {
+    local folder=.dev/e2b
+    if [[ ! -e $folder/python/installed ]]; then
+        announce "Installing E2B's SDKs into $folder"
+        run_uv venv --clear --python "$VENV/bin/python" "$folder/python"
+        run_uv pip install --python "$folder/python" --compile-bytecode e2b e2b-code-interpreter
+        command -v npm >/dev/null || need_packages npm
+        npm install --prefix "$folder/node" --ignore-scripts --no-audit --no-fund --loglevel error \
+            e2b @e2b/code-interpreter >&2 || fail "npm could not install E2B's SDKs. The reason is above."
+        touch "$folder/python/installed"
+    fi
+    if [[ " $* " == *" --slow "* && ! -e $folder/crew/installed ]]; then
+        run_uv venv --clear --python "$VENV/bin/python" "$folder/crew"
+        run_uv pip install --python "$folder/crew" crewai crewai-tools 'e2b-code-interpreter>=2.9'
+        touch "$folder/crew/installed"
+    fi
+}

@@ -21,6 +21,7 @@ struct api {
     struct mcp_sessions *mcp;
     struct e2b_watchers *watchers;
     const struct seal_key *key;
+    const char *url; /* of its TCP port, or "" */
     bool log_requests;
 };
 

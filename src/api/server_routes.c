@@ -28,9 +28,10 @@ static bool get_server(struct call *call, struct error *err)
         return false;
     struct sandboxes_status status = sandboxes_status(call->api->sandboxes);
     return call_reply(call, 200,
-                      json_pack("{s:s, s:s, s:O, s:o, s:o}", "version", SANDPEN_VERSION, "isolation",
+                      json_pack("{s:s, s:s, s:O, s:o, s:o, s:o}", "version", SANDPEN_VERSION, "isolation",
                                 isolation_kind_name(kind), "kinds", kinds, "sandboxes",
-                                value_count(status.count), "max_sandboxes", value_count(status.max_count)));
+                                value_count(status.count), "max_sandboxes", value_count(status.max_count),
+                                "url", value_text_or_null(call->api->url)));
 }
 
 static bool check_criu(struct call *call, struct error *err)

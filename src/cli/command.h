@@ -71,6 +71,7 @@ extern const struct cli_command cli_context;
 extern const struct cli_command cli_copy;
 extern const struct cli_command cli_create;
 extern const struct cli_command cli_doctor;
+extern const struct cli_command cli_env;
 extern const struct cli_command cli_exec;
 extern const struct cli_command cli_image;
 extern const struct cli_command cli_key;

@@ -18,6 +18,7 @@ cli_sources = files(
   'command_check.c',
   'command_copy.c',
   'command_doctor.c',
+  'command_env.c',
   'command_exec.c',
   'command_image.c',
   'command_key.c',

@@ -37,6 +37,7 @@ struct server {
     int listeners[2];
     size_t listener_count;
     struct buffer greeting;
+    struct buffer url; /* of the TCP port, if there is one */
     struct rates rates;
     struct seal_key key;
     uint64_t retention_days;
@@ -51,14 +52,12 @@ static bool listen_on_all(struct server *server, struct error *err)
     AUTO_FREE char *home = realpath(".", NULL);
     buffer_put_format(&server->greeting, "Listening on unix:%s/" HOME_SOCKET "\n", home ?: options->home);
     if (options->api_address) {
-        buffer_put_format(&server->greeting, "Listening on %s://",
-                          options->tls->api.context ? "https" : "http");
-        AUTO_BUFFER bound = {0};
-        int tcp = http_listen_tcp(options->api_address, &bound, err);
+        buffer_put_text(&server->url, options->tls->api.context ? "https://" : "http://");
+        int tcp = http_listen_tcp(options->api_address, &server->url, err);
         if (tcp < 0)
             return false;
         server->listeners[server->listener_count++] = tcp;
-        buffer_put_format(&server->greeting, "%s\n", buffer_text(&bound));
+        buffer_put_format(&server->greeting, "Listening on %s\n", buffer_text(&server->url));
     }
     /* With a group, each peer is checked on each request, so a new member need not log in again. */
     int local = socket_listen_unix(HOME_SOCKET, SOCK_STREAM, options->allow_group ? 0666 : 0600);
@@ -203,6 +202,7 @@ static bool serve_unprivileged(struct server *server, struct error *err)
                       .agents = agents,
                       .mcp = mcp,
                       .watchers = watchers,
+                      .url = buffer_text(&server->url),
                       .key = &server->key,
                       .log_requests = server->log_requests};
     struct http_handler routes = api_handler(&api);
@@ -229,6 +229,7 @@ static bool serve(struct server *server, struct error *err)
     fd_close(&server->lock);
     fd_close(&server->signals);
     buffer_free(&server->greeting);
+    buffer_free(&server->url);
     egress_settings_clear(&server->egress);
     agents_settings_clear(&server->agents);
     return served;
