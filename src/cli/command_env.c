@@ -99,8 +99,9 @@ static bool run_env(struct cli_call *call, struct error *err)
 const struct cli_command cli_env = {
     .name = "env",
     .summary = "Print the variables that name this server, for a shell to evaluate",
-    .details = "They include your API key. With --e2b and no key, it makes one that works for 30 days.",
-    .example = "eval \"$(sandpen env --e2b)\"",
+    .details = "Use it as eval \"$(sandpen env)\". The variables include your API key.\n"
+               "With --e2b and no key, it makes one that works for 30 days.",
+    .example = "sandpen env --e2b",
     .options = {env_options},
     .run = run_env,
 };
