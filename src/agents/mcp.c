@@ -114,11 +114,14 @@ static bool add_tool(struct mcp *mcp, struct mcp_session *session, const json_t 
     char name[TOOL_MAX_NAME + 1];
     snprintf(name, sizeof(name), "%s__%s", words_field(session->server, "name"), words_field(listed, "name"));
     for (char *at = name; *at; at++)
-        *at = (uint8_t)*at < 0x80 && (isalnum(*at) || *at == '-') ? *at : '_';
+        if ((uint8_t)*at >= 0x80 || !(isalnum(*at) || *at == '-'))
+            *at = '_';
     for (size_t i = 0; i < mcp->tool_count; i++)
         if (text_equal(mcp->tools[i].row.name, name))
             return error_set(err, ERROR_UPSTREAM_FAILED, "Two of its tools would be named %s", name);
-    const json_t *schema = json_object_get(listed, "inputSchema");
+    /* Some servers leave the type out, and a provider then refuses every call of the agent's. */
+    json_t *schema = json_object_get(listed, "inputSchema");
+    json_object_set_new(schema, "type", json_string("object"));
     AUTO_FREE char *parameters = json_is_object(schema) ? json_dumps(schema, JSON_COMPACT) : NULL;
     if (!parameters || strlen(parameters) > MAX_SCHEMA)
         return error_set(err, ERROR_UPSTREAM_FAILED, "%s has no inputSchema of at most %zu KiB", name,

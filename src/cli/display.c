@@ -30,7 +30,7 @@ static bool write_escaped(int fd, struct bytes text, struct error *err)
     AUTO_BUFFER shown = {0};
     size_t start = 0;
     for (size_t i = 0; i < text.length; i++) {
-        if (!memchr(LAYOUT, text.data[i], strlen(LAYOUT)))
+        if (!text.data[i] || !strchr(LAYOUT, text.data[i]))
             continue;
         text_put_printable(&shown, (struct bytes){text.data + start, i - start});
         buffer_put(&shown, text.data + i, 1);

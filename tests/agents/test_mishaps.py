@@ -55,6 +55,22 @@ def test_messages_that_cross_a_deletion_are_taken_or_refused(desk):
             assert sending.result().status_code < 500
 
 
+def test_a_cursor_outlasts_its_chat(desk):
+    name = desk.agent()
+    (old,) = desk.replies(name, "old")
+    desk.call("DELETE", f"conversations/{old['conversationId']}")
+    desk.send(name, "new")
+    assert [each["content"] for each in desk.settle(name, cursor=old["cursor"])] == ["Echo: new"]
+
+
+def test_an_mcp_tool_whose_schema_has_no_type_is_still_offered(desk, model):
+    server = {"name": "a", "command": MCP_SERVER}
+    name = desk.agent(provider="anthropic", model="m", image="minimal", mcp_servers=[server])
+    model.script += ["ok"]
+    assert desk.ask(name, "hello") == "ok"
+    assert model.requests[0].body["tools"][0]["input_schema"] == {"type": "object"}
+
+
 def test_an_mcp_server_whose_sandbox_was_stopped_starts_again(desk):
     name = desk.agent(image="minimal", mcp_servers=[{"name": "a", "command": MCP_SERVER}])
     assert desk.ask(name, order("a__hi")) == "hello"
