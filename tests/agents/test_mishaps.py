@@ -100,7 +100,8 @@ def test_what_a_lost_master_key_sealed_can_be_cleared_away(world, new_desk, tmp_
 
 def test_a_kept_request_confirms_no_guess_at_its_text(desk):
     def digest(*parts):
-        return hashlib.sha256(b"".join(each + b"\0" for each in parts)).hexdigest()
+        strings = (len(each).to_bytes(4, "big") + each + b"\0" for each in parts)
+        return hashlib.sha256(b"".join(strings)).hexdigest()
 
     body = json.dumps({"agentGroupID": desk.agent(), "text": "yes"}).encode()
     sent = desk.http.post(
