@@ -13,7 +13,7 @@ from sandpen.crewai import crew_tools, fetch_tool, guard, typed_tool
 from sandpen.tools import sandbox_tools
 from support.internet import PRIVATE
 from support.programs import run_python
-from support.server import REPOSITORY
+from support.server import BRIEF_SECONDS, REPOSITORY
 from support.sites import Site
 
 SITE = PAGE_URL.removesuffix("/page")
@@ -93,7 +93,7 @@ def test_a_typed_tool_marks_a_sandbox_that_an_executor_shares(model, sbx):
 
 
 def test_a_typed_tool_as_a_decorator_reports_failures(sbx):
-    @typed_tool(sbx, timeout_seconds=1)
+    @typed_tool(sbx, timeout_seconds=BRIEF_SECONDS)
     def divide(numbers: list[float], *, wait: bool = False) -> str:
         """Divide two numbers."""
         import time
@@ -104,7 +104,7 @@ def test_a_typed_tool_as_a_decorator_reports_failures(sbx):
 
     assert divide.run(numbers=[1, 2]) == "0.5\n        indented"
     assert "ZeroDivisionError" in divide.run(numbers=[1, 0])
-    assert "killed after 1 seconds" in divide.run(numbers=[1, 2], wait=True)
+    assert f"killed after {BRIEF_SECONDS} seconds" in divide.run(numbers=[1, 2], wait=True)
 
 
 def test_a_function_that_cannot_travel_is_refused_at_once(sbx):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sandpen._text import printable
 from sandpen.tools import _outputs, _wording, sandbox_tools
-from support.server import wait_until
+from support.server import BRIEF_SECONDS, wait_until
 
 
 def test_names_order_and_arguments(scripted):
@@ -48,8 +48,8 @@ def test_the_four_tools_work_together(sbx):
 
 def test_a_ceiling_is_explained(new_sandbox):
     run = sandbox_tools(new_sandbox(memory_mib=128))[0]
-    answer = run("echo begun; sleep 60", timeout_seconds=1)
-    assert "killed after 1 seconds" in answer and "begun" in answer
+    answer = run("echo begun; sleep 60", timeout_seconds=BRIEF_SECONDS)
+    assert f"killed after {BRIEF_SECONDS} seconds" in answer and "begun" in answer
     assert "128 MiB" in run("""python3 -c 'd = b"x" * (300 << 20)'""")
 
 

@@ -195,10 +195,14 @@ def test_a_paused_writer_keeps_its_volume_and_goes_on_writing(client, new_sandbo
     assert new_sandbox(volumes=at(volume, mode="ro")).files.read_text("/data/last") == "unsynced"
 
 
-def test_an_idle_pause_writes_the_volume_out_too(new_sandbox, volume):
+def test_an_idle_pause_writes_the_volume_out_too(client, new_sandbox, volume):
     sandbox = new_sandbox(volumes=at(volume), idle_pause_seconds=1)
     sandbox.files.write("/data/last", "unsynced")
-    wait_until(lambda: sandbox.info().state == "paused", "it has paused")
+    # A list, as asking an emulated guest for its usage this often would keep it busy.
+    wanted = (sandbox.id, "paused")
+    wait_until(
+        lambda: wanted in ((s.id, s.state) for s in client.sandboxes.list()), "it has paused"
+    )
     sandbox.stop()
     assert new_sandbox(volumes=at(volume)).files.read_text("/data/last") == "unsynced"
 

@@ -6,6 +6,7 @@ import subprocess
 
 import httpx
 from common import fails, minimal, native, serve_headers, unique, visit
+
 from e2b import AuthenticationException, Sandbox, Secret, Volume
 
 URL = os.environ["E2B_API_URL"]

@@ -2,6 +2,7 @@ import asyncio
 import time
 
 from common import eventually, fails, minimal
+
 from e2b import AsyncSandbox, CommandExitException, PtySize, TimeoutException
 
 

@@ -6,8 +6,8 @@ import time
 from contextlib import contextmanager
 
 import httpx
-from e2b import Sandbox
 
+from e2b import Sandbox
 from sandpen import Client
 
 native = Client()

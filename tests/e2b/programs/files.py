@@ -4,6 +4,7 @@ import os
 
 import httpx
 from common import eventually, fails, minimal
+
 from e2b import FileType, NotFoundException
 
 

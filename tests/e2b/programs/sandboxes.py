@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 from common import eventually, fails, minimal, native, serve_headers, unique, visit
+
 from e2b import (
     ALL_TRAFFIC,
     CommandExitException,
