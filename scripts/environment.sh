@@ -84,7 +84,7 @@ need_e2b_sdks() {
     fi
     if [[ " $* " == *" --slow "* && ! -e $folder/crew/installed ]]; then
         run_uv venv --clear --python "$VENV/bin/python" "$folder/crew"
-        run_uv pip install --python "$folder/crew" crewai crewai-tools 'e2b-code-interpreter>=2.9'
+        run_uv pip install --python "$folder/crew" 'crewai-tools>=1.15' 'e2b-code-interpreter>=2.9'
         touch "$folder/crew/installed"
     fi
 }

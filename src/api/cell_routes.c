@@ -11,7 +11,7 @@ static const char *const error_part_names[CELL_ERROR_PART_COUNT] = {"name", "val
 static json_t *describe_display(const struct cell_display *display)
 {
     json_t *description = json_pack("{s:b}", "is_main", display->main), *omitted = json_array();
-    for (size_t i = 0; i < CELL_FORMAT_COUNT; i++) {
+    for (size_t i = 0; i < CELL_CHART; i++) {
         struct bytes content = buffer_bytes(&display->formats[i].content);
         if (display->formats[i].state == CELL_PRESENT)
             json_object_set_new(description, cell_formats[i].name,

@@ -11,6 +11,8 @@
 /* The cell's value is kept besides. */
 #define CELL_MAX_DISPLAYS 256
 
+#define CELL_DATA_VARIABLE "SANDPEN_CHARTS"
+
 /* The numbers are those of the hub's protocol. */
 enum cell_format {
     CELL_TEXT,
@@ -24,6 +26,8 @@ enum cell_format {
     CELL_JSON,
     CELL_JAVASCRIPT,
     CELL_PDF,
+    CELL_CHART, /* These two are JSON, and come only from a context with CELL_DATA_VARIABLE. */
+    CELL_TABLE,
     CELL_FORMAT_COUNT,
 };
 

@@ -10,7 +10,8 @@ const struct cell_format_info cell_formats[CELL_FORMAT_COUNT] = {
     [CELL_SVG] = {"svg"},           [CELL_HTML] = {"html"},
     [CELL_MARKDOWN] = {"markdown"}, [CELL_LATEX] = {"latex"},
     [CELL_JSON] = {"json"},         [CELL_JAVASCRIPT] = {"javascript"},
-    [CELL_PDF] = {"pdf", true},
+    [CELL_PDF] = {"pdf", true},     [CELL_CHART] = {"chart"},
+    [CELL_TABLE] = {"data"},
 };
 
 static void display_free(struct cell_display *display)

@@ -1,6 +1,6 @@
 # The program that runs cells in a sandbox becomes a table of C strings.
 rows = []
-foreach name : ['boot', 'context', 'hub', 'kernel', 'packages', 'process', 'reporter', 'shell', 'wire']
+foreach name : ['boot', 'charts', 'context', 'hub', 'kernel', 'packages', 'process', 'reporter', 'shell', 'wire']
   source = import('fs').read('sandpen_cells' / name + '.py')
   foreach pair : c_string_escapes
     source = source.replace(pair[0], pair[1])

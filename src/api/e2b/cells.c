@@ -83,9 +83,11 @@ static bool send_output(void *context, const struct message_output *output, stru
 
 static json_t *describe_format(enum cell_format format, struct bytes content)
 {
-    if (format == CELL_JSON) {
+    if (format == CELL_JSON || format == CELL_CHART || format == CELL_TABLE) {
         struct error not_an_object;
-        return field_parse_body(content, &not_an_object) ?: value_bytes(content);
+        return field_parse_body(content, &not_an_object)
+                   ?: format == CELL_JSON ? value_bytes(content)
+                                          : json_null();
     }
     /* E2B gives a string without its quotes. */
     if (format == CELL_TEXT && content.length >= 2 && (content.data[0] == '\'' || content.data[0] == '"')
@@ -161,10 +163,11 @@ static bool prepare_own_context(struct call *call, struct error *err)
 {
     bool found = false;
     struct context_visitor visitor = {note_own, &found};
+    AUTO_JSON env = json_pack("{s:s}", CELL_DATA_VARIABLE, "1");
     return context_list(call->sandbox, &call->caller, visitor, &call->patience, err)
            && (found
                || context_create(call->sandbox, &call->caller,
-                                 &(struct context_options){OWN_CONTEXT, .cwd = HOME}, visitor,
+                                 &(struct context_options){OWN_CONTEXT, .cwd = HOME, .env = env}, visitor,
                                  &call->patience, err)
                || err->code == ERROR_ALREADY_EXISTS);
 }
@@ -215,7 +218,8 @@ static bool execute(struct call *call, struct error *err)
 
 static bool create(struct call *call, struct error *err)
 {
-    struct context_options options = {0};
+    AUTO_JSON env = json_pack("{s:s}", CELL_DATA_VARIABLE, "1");
+    struct context_options options = {.env = env};
     const char *cwd = "";
     AUTO_JSON items = json_array();
     AUTO_BUFFER folder = {0};

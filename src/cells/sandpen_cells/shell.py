@@ -20,7 +20,7 @@ from IPython.core.displaypub import DisplayPublisher
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from sandpen_cells import packages
+from sandpen_cells import charts, packages
 from sandpen_cells.reporter import Reporter
 
 _MACHINERY = ("IPython.", "sandpen_cells.")
@@ -121,6 +121,8 @@ class Shell(InteractiveShell):
         )
         shell.reporter = reporter
         shell.shown = []
+        if charts.VARIABLE in os.environ:
+            charts.attach(shell.display_formatter)
         shell.loop_runner = shell.awaiter = _Awaiter()
         # IPython's own goes on to advise a restart, which is not needed here.
         shell.register_magic_function(shell.pip, "line", "pip")

@@ -49,6 +49,7 @@ class Ending(IntFlag):
     DIED = 8
 
 
+CHART, TABLE = "application/vnd.sandpen.chart", "application/vnd.sandpen.table"
 # A part's number is its place here. An error's name, value and traceback follow FIRST_ERROR_PART.
 FORMATS = (
     "text/plain",
@@ -62,6 +63,8 @@ FORMATS = (
     "application/json",
     "application/javascript",
     "application/pdf",
+    CHART,
+    TABLE,
 )
 BINARY_FORMATS = ("image/png", "image/jpeg", "image/gif", "application/pdf")
 FIRST_ERROR_PART = 128

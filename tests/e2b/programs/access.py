@@ -53,7 +53,7 @@ def tokens_hold_for_one_sandbox():
 
 def roles_and_projects():
     own, stranger = (new_key(project=unique("p"))["secret"] for _ in range(2))
-    reader = new_key(role="read_only")["secret"]
+    reader = new_key(role="read-only")["secret"]
     with minimal(api_key=own) as sbx:
         volume = Volume.create("data", api_key=own)
         assert Sandbox.list(api_key=stranger).next_items() == Volume.list(api_key=stranger) == []

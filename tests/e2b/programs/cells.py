@@ -36,10 +36,24 @@ def contexts():
 
 def charts():
     with Sandbox.create() as sbx:
-        (result,) = sbx.run_code(
-            "import matplotlib.pyplot as plt; plt.plot([1, 4]); plt.show()"
-        ).results
-        assert base64.b64decode(result.png).startswith(b"\x89PNG")
-        assert (
-            "<table" in sbx.run_code("import pandas; pandas.DataFrame({'a': [1]})").results[0].html
+
+        def draw(code):
+            done = sbx.run_code(f"import matplotlib.pyplot as plt; {code}; plt.show()")
+            assert not done.error and not done.logs.stderr, done
+            assert base64.b64decode(done.results[0].png).startswith(b"\x89PNG")
+            return done.results[0].chart
+
+        line = draw(
+            "plt.plot([1, float('nan')], label='a'); plt.title('T'); plt.xlabel('Time (s)')"
         )
+        assert (line.type, line.title, line.x_unit) == ("line", "T", "s")
+        assert (line.elements[0].label, line.elements[0].points) == ("a", [(0, 1), (1, None)])
+        assert draw("plt.scatter([1], [2])").elements[0].points == [(1, 2)]
+        bars = draw("plt.barh(['a', 'b'], [3, 4])").elements
+        assert [(each.label, each.value) for each in bars] == [("a", 3), ("b", 4)]
+        assert [each.angle for each in draw("plt.pie([1, 3])").elements] == [90, 270]
+        both = draw("_, (a, b) = plt.subplots(2); a.plot([1]); b.boxplot([1, 2, 3])")
+        assert [each.type for each in both.elements] == ["line", "unknown"]
+
+        (table,) = sbx.run_code("import pandas; pandas.DataFrame({'a': [1, None]})").results
+        assert "<table" in table.html and table.data == {"a": [1, None]}
