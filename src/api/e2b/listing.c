@@ -82,12 +82,17 @@ struct place {
 struct listing {
     const char *states, *image, *after;
     int64_t since;
-    int order; /* 1 for the oldest first, -1 for the newest */
+    bool oldest_first;
     size_t limit, count;
     /* The first `limit` + 1 so far, in order. */
     struct place *places;
     json_t *items;
 };
+
+static bool precedes(const struct listing *listing, const char *one, const char *other)
+{
+    return listing->oldest_first ? strcmp(one, other) < 0 : strcmp(one, other) > 0;
+}
 
 static void consider(const struct sandbox_record *record, void *context)
 {
@@ -98,10 +103,10 @@ static void consider(const struct sandbox_record *record, void *context)
     if (record->state == SANDBOX_STARTING || record->state == SANDBOX_STOPPING
         || !strstr(listing->states, state_of(record)) || record->created_at < listing->since
         || (listing->image && !text_equal(listing->image, record->image))
-        || (listing->after && listing->order * strcmp(place.text, listing->after) <= 0))
+        || (listing->after && !precedes(listing, listing->after, place.text)))
         return;
     size_t at = listing->count;
-    while (at > 0 && listing->order * strcmp(place.text, listing->places[at - 1].text) < 0)
+    while (at > 0 && precedes(listing, place.text, listing->places[at - 1].text))
         at--;
     if (at > listing->limit)
         return;
@@ -151,7 +156,7 @@ static bool list(struct call *call, struct error *err)
     AUTO_FREE struct place *places = memory_zeroed(limit + 2, sizeof(*places));
     listing.states = values ? buffer_text(&states) : "running,paused";
     listing.image = template ? e2b_image_of(call, template) : NULL;
-    listing.order = text_equal(order, "asc") ? 1 : -1;
+    listing.oldest_first = text_equal(order, "asc");
     listing.limit = limit;
     listing.places = places;
     struct page page = {0, MAX_PAGE};

@@ -165,6 +165,11 @@ static bool start(struct call *call, struct error *err)
         || !connect_read_timeout(call, &options.timeout_ms, err))
         return false;
 
+    AUTO_JSON secrets = json_array();
+    if (!e2b_take_secrets(options.env, secrets, err) || json_array_size(secrets) > 0)
+        return e2b_unsupported(err, "a secret in one command's variables",
+                               "Give it when you create the sandbox.");
+
     AUTO_JSON source = json_pack("[s]", program);
     json_array_extend(source, arguments);
     AUTO_BUFFER folder = {0};

@@ -190,5 +190,7 @@ def what_is_unsupported_says_so():
         minimal(network={"rules": {"api.example.org": [{"transform": {"headers": {"A": "b"}}}]}})
     with fails("does not support exceptions"):
         minimal(network={"allow_out": ["203.0.113.10"], "deny_out": ["203.0.113.0/24"]})
+    with minimal() as sbx, fails("does not support a secret in one command"):
+        sbx.commands.run("true", envs={"A": Secret.fill("A")})
     with minimal() as sbx, fails("does not support pausing without memory"):
         sbx.pause(keep_memory=False)
