@@ -1,5 +1,7 @@
 #include "cli/mcp_relay.h"
 
+#include <limits.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
@@ -9,10 +11,12 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "cli/client.h"
+#include "cli/interrupt.h"
 #include "http/events.h"
 #include "http/failure.h"
 
 #define MAX_HEADER 1024
+#define STALL_MS 100
 #define RENEWAL "{\"jsonrpc\": \"2.0\", \"id\": 0, \"method\": \"ping\"}"
 
 struct mcp_relay {
@@ -24,6 +28,8 @@ struct mcp_relay {
     pthread_cond_t left;
     struct errand *errands;
     size_t count;
+    atomic_bool closing;
+    bool unheard; /* under output_lock: a line was broken off, so no more may follow */
 };
 
 /* One request, until its answer has been printed. */
@@ -53,6 +59,24 @@ struct mcp_relay *mcp_relay_new(const struct endpoint *endpoint, const char *pat
     return relay;
 }
 
+/* Never blocks in write(2): a client that has stopped reading must not keep us from stopping its sandboxes.
+ */
+static bool write_line(struct mcp_relay *relay, struct bytes line)
+{
+    for (size_t done = 0; done < line.length;) {
+        struct error ignored;
+        if (io_wait(STDOUT_FILENO, POLLOUT, clock_after(STALL_MS))) {
+            ssize_t written = write(STDOUT_FILENO, line.data + done, MIN(line.length - done, PIPE_BUF));
+            if (written < 0 && errno != EAGAIN && errno != EINTR)
+                return false;
+            done += written > 0 ? (size_t)written : 0;
+        } else if (relay->closing || !interrupt_check(&ignored)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Takes over the message. A client that has gone is noticed by its input's end. */
 static void print(struct mcp_relay *relay, json_t *message)
 {
@@ -60,8 +84,7 @@ static void print(struct mcp_relay *relay, json_t *message)
     mcp_put(&line, message);
     buffer_put_u8(&line, '\n');
     LOCKED(&relay->output_lock);
-    if (!io_write_all(STDOUT_FILENO, line.data, line.length, CLOCK_NEVER))
-        return;
+    relay->unheard = relay->unheard || !write_line(relay, buffer_bytes(&line));
 }
 
 static void tell(struct errand *errand, json_t *message)
@@ -230,6 +253,7 @@ void mcp_relay_free(struct mcp_relay *relay)
 {
     if (!relay)
         return;
+    relay->closing = true;
     cancel(relay, NULL);
     thread_group_wait(&relay->threads);
     free(relay);

@@ -1,5 +1,6 @@
 """`sandpen mcp`, with clients that misbehave."""
 
+import select
 import signal
 import time
 
@@ -54,6 +55,24 @@ def test_a_signal_stops_the_sandbox(server, client):
         bridge.terminate()
         assert bridge.wait() == -signal.SIGTERM
     assert not list(client.sandboxes.list())
+
+
+@pytest.mark.parametrize("leave", [Bridge.terminate, lambda bridge: bridge.stdin.close()])
+def test_a_client_that_has_stopped_reading_can_still_leave(server, client, leave):
+    with Bridge(server.env) as bridge:
+        bridge.send(tool_call("exec", command="head -c 16000 /dev/zero"))
+        select.select([bridge.stdout], [], [])
+        leave(bridge)
+        bridge.wait(60)
+    assert not list(client.sandboxes.list())
+
+
+def test_it_runs_only_so_many_requests_at_once(server, client):
+    with Bridge(server.env) as bridge:
+        for number in range(1, 66):
+            bridge.send(tool_call("exec", number, command="sleep 600"))
+        refusal = bridge.receive()
+        assert refusal["id"] == 65 and "64 requests" in refusal["error"]["message"]
 
 
 @pytest.mark.slow

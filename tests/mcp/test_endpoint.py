@@ -1,6 +1,9 @@
 """Keys, sessions and bad input, over HTTP."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -96,6 +99,38 @@ def test_cancelling_or_revoking_the_key_kills_the_command(server, client):
         client.keys.revoke(key.id)
         assert call.result().status_code == 401
         wait_until(lambda: not sleeping(client), "it is killed")
+
+
+def test_a_call_with_no_session_leaves_no_sandbox_that_nobody_knows_of(server, client):
+    body = tool_call("exec", command="sleep 600")
+    body["params"]["_meta"] = META
+    headers = bearer(server.api_key) | {
+        "MCP-Protocol-Version": "2026-07-28",
+        "Mcp-Method": "tools/call",
+        "Mcp-Name": "sandbox_exec",
+    }
+    url = httpx.URL(url_of(server, image="minimal"))
+    with closing(HTTPConnection(url.host, url.port)) as connection:
+        connection.request("POST", url.raw_path.decode(), json.dumps(body), headers)
+        wait_until(lambda: sleeping(client), "it runs")
+    wait_until(lambda: not list(client.sandboxes.list()), "it is stopped")
+
+
+@pytest.mark.slow
+def test_forks_side_by_side_keep_to_the_sessions_limit(server, client):
+    session = Bare(server)
+    session.call("list_files")
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(lambda _: session.post(tool_call("fork", count=8)), range(2)))
+    assert sum("can have 16" in each.text for each in answers) == 1
+    assert len(list(client.sandboxes.list())) == 9
+
+
+def test_messages_and_results_have_their_limits(server, client):
+    session = Bare(server)
+    assert session.post(b" " * (8 << 20) + b"{}").status_code == 413
+    session.call("exec", command="for i in $(seq 400); do touch $(printf %0250d $i); done")
+    assert 60_000 < len(session.call("list_files")) < 66_000
 
 
 def test_the_sandbox_of_a_client_that_never_says_goodbye_ends_with_its_lease(server, client):

@@ -76,6 +76,8 @@ def test_cells_previews_forks_and_a_pause_that_outlasts_the_client(server, clien
             assert "ZeroDivisionError" in await call("python", code="x / 0", fails=True)
             forged = "display({'image/png': 'AAAAAAAAAAAAAAAA'}, raw=True)"
             assert "left out: 1" in await call("python", code=forged)
+            many = "for _ in range(10): display({'image/gif': 'R0lGODlhAAAA'}, raw=True)"
+            assert "left out: 2" in await call("python", code=many)
             assert "timeout" in await call("exec", command="sleep 9", timeout_seconds=1, fails=True)
 
             await call("write_file", path="index.html", content="served")

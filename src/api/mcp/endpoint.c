@@ -54,16 +54,16 @@ static bool answer(struct mcp_scope *scope, const struct mcp_message *request, c
     bool usable =
         json_is_integer(token) || (json_is_string(token) && json_string_length(token) <= MCP_MAX_ID);
     struct wait wait = {call, usable ? token : NULL, clock_now(), clock_now()};
-    struct mcp_flight flight = {session, request->id, http_socket(call->exchange)};
+    scope->flight = (struct mcp_flight){session, request->id, http_socket(call->exchange)};
     call->patience.keep_alive = show_life;
     call->patience.context = &wait;
-    mcp_flight_begin(call->api->mcp, &flight);
+    mcp_flight_begin(call->api->mcp, &scope->flight);
     AUTO_JSON response = mcp_answer(request, scope, err);
-    mcp_flight_end(call->api->mcp, &flight);
+    mcp_flight_end(call->api->mcp, &scope->flight);
     call->patience.keep_alive = NULL;
     call->patience.context = NULL;
 
-    if (flight.cancelled)
+    if (scope->flight.cancelled)
         return send_event(call, NULL, err);
     if (!response)
         return false;

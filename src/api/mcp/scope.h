@@ -6,6 +6,7 @@
 #pragma once
 
 #include "api/call.h"
+#include "api/mcp/session.h"
 
 #define MCP_SCOPE_PARAMETERS \
     "session bridge timeout_seconds image snapshot isolation vcpu memory_mib disk_mib max_processes " \
@@ -18,6 +19,7 @@ struct mcp_scope {
     const char *bridge; /* the id that a `sandpen mcp` gave itself, or NULL */
     bool shared;        /* The URL names the session, so it outlasts each client. */
     char name[40];      /* of its own sandbox; empty with no session */
+    struct mcp_flight flight;
 };
 
 void mcp_scope_clear(struct mcp_scope *scope);

@@ -113,6 +113,17 @@ void mcp_flight_begin(struct mcp_sessions *all, struct mcp_flight *flight)
     all->flights = flight;
 }
 
+size_t mcp_flight_claim(struct mcp_sessions *all, struct mcp_flight *flight, const char *name, size_t count)
+{
+    LOCKED(&all->lock);
+    flight->claimant = name;
+    flight->claimed = count;
+    size_t sum = 0;
+    for (const struct mcp_flight *each = all->flights; each; each = each->next)
+        sum += each->claimant && text_equal(each->claimant, name) ? each->claimed : 0;
+    return sum;
+}
+
 void mcp_flight_end(struct mcp_sessions *all, struct mcp_flight *flight)
 {
     LOCKED(&all->lock);

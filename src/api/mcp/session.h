@@ -37,9 +37,14 @@ struct mcp_flight {
 
     struct mcp_flight *next;
     bool cancelled;
+    const char *claimant; /* NULL until mcp_flight_claim */
+    size_t claimed;
 };
 
 /* From here on the call may find that its client has hung up. */
 void mcp_flight_begin(struct mcp_sessions *all, struct mcp_flight *flight);
+/* Notes, until the call ends, that it is to make so many sandboxes under that name, which must last as long.
+ * Gives the sum for all calls under way. */
+size_t mcp_flight_claim(struct mcp_sessions *all, struct mcp_flight *flight, const char *name, size_t count);
 /* After this, `cancelled` says whether that was a cancellation. */
 void mcp_flight_end(struct mcp_sessions *all, struct mcp_flight *flight);

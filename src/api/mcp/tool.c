@@ -130,6 +130,9 @@ json_t *mcp_tool_call(const struct mcp_tool *tool, struct mcp_scope *scope, json
         if (!ran)
             note_failure(&use, err);
         result = describe_result(&use);
+    } else if (use.made && !*scope->name) {
+        /* Nobody will ever learn its id. */
+        sandbox_stop(use.sandbox, STOP_REQUESTED);
     }
     sandbox_release(use.sandbox);
     buffer_free(&use.text);

@@ -59,12 +59,18 @@ static bool fork_sandbox(struct mcp_use *use, struct error *err)
                            FIELDS({"count", FIELD_NUMBER, &options.count, 1, MCP_MAX_SANDBOXES - 1}), err)
         || !find_existing(use, err))
         return false;
-    AUTO_JSON ids = mcp_scope_list(use->scope, err);
+    /* The claim comes first, so that a fork beside this one is either claimed or listed. */
+    struct mcp_scope *scope = use->scope;
+    size_t coming = *scope->name
+                        ? mcp_flight_claim(use->call->api->mcp, &scope->flight, scope->name, options.count)
+                        : options.count;
+    AUTO_JSON ids = mcp_scope_list(scope, err);
     if (!ids)
         return false;
-    if (json_array_size(ids) + options.count > MCP_MAX_SANDBOXES) {
-        error_fill(err, ERROR_TOO_MANY_REQUESTS, "You have %zu sandboxes, and can have %d",
-                   json_array_size(ids), MCP_MAX_SANDBOXES);
+    if (json_array_size(ids) + coming > MCP_MAX_SANDBOXES) {
+        error_fill(err, ERROR_TOO_MANY_REQUESTS,
+                   "You have %zu sandboxes, have asked for %zu more, and can have %d", json_array_size(ids),
+                   coming, MCP_MAX_SANDBOXES);
         return error_hint(err, "Stop some with sandbox_stop.");
     }
     if (!sandbox_fork(use->sandbox, &use->call->caller, &options, copies, err))
@@ -105,9 +111,8 @@ const struct mcp_tool mcp_tool_pause = {
 
 const struct mcp_tool mcp_tool_fork = {
     "sandbox_fork",
-    "Make running copies of the sandbox, with its files, processes and Python variables, to try things side "
-    "by "
-    "side. You get their ids.",
+    "Make running copies of the sandbox, with its files, processes and Python variables, to try things "
+    "side by side. You get their ids.",
     "{" MCP_FIELD("count", "integer", "How many. 1 unless given, and 15 at most.") "}",
     .run = fork_sandbox,
 };
