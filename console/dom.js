@@ -5,22 +5,33 @@
 /** @typedef {(event: Event) => unknown} Handler */
 /** @typedef {Record<string, string | number | boolean | null | undefined | Handler>} Attributes */
 
-const UNSEEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\u{e0000}-\u{e007f}]/gu;
+// Emoji and some scripts need these, though they take no room.
+const JOINERS = /\u200c|\u200d|\ufe0e|\ufe0f/gu;
+const UNSEEN = new RegExp(String.raw`(?!${JOINERS.source})[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\p{Default_Ignorable_Code_Point}]`, "gu");
 
 /** @type {WeakMap<Element, Record<string, Handler>>} */
 const handlers = new WeakMap();
+
+/** @param {string} character */
+function spell(character) {
+  const code = character.codePointAt(0) ?? 0;
+  if (code < 0x20) return String.fromCharCode(0x2400 + code);
+  return `<U+${code.toString(16).toUpperCase().padStart(4, "0")}>`;
+}
 
 /**
  * Spells out the characters that could hide or reorder what is around them.
  * @param {string} text
  */
 export function visible(text) {
-  return text.replaceAll("\r\n", "\n").replace(UNSEEN, (character) => {
-    const code = character.codePointAt(0) ?? 0;
-    if (code < 0x20) return String.fromCharCode(0x2400 + code);
-    return `<U+${code.toString(16).toUpperCase().padStart(4, "0")}>`;
-  });
+  return text.replaceAll("\r\n", "\n").replace(UNSEEN, spell);
 }
+
+/**
+ * For what a person is to approve, in which not even a joiner may hide.
+ * @param {string} text
+ */
+export const exact = (text) => text.replace(JOINERS, spell);
 
 /** @param {Content[]} content */
 function toNodes(content) {

@@ -1,5 +1,5 @@
 import { call, getExactly, path } from "../api.js";
-import { html } from "../dom.js";
+import { exact, html } from "../dom.js";
 import { action, dialog } from "../parts/actions.js";
 import { change, titleOf } from "../parts/change.js";
 import { advice, badge, card, facts, field, heading, untrusted, when } from "../parts/widgets.js";
@@ -29,7 +29,7 @@ function decision(view, request) {
   /** @type {(verb: string) => Element} */
   const refuse = (verb) => action(verb, () => dialog(`${verb} this request?`, note(),
     { verb, danger: true, submit: (values) => send(verb.toLowerCase(), { note: values.note || undefined }) }), { class: "danger" });
-  const approve = () => dialog("Approve this request?", [html("p", { class: "said" }, request.summary), note()],
+  const approve = () => dialog("Approve this request?", [html("p", { class: "said" }, exact(request.summary)), note()],
     { verb: "Approve", submit: (values) => send("approve", { digest: request.digest, note: values.note || undefined }) });
   const reason = whyNot(view.me, request);
   const otherKey = " Sign in with another, as from `sandpen key create NAME --role approver`.";
@@ -76,7 +76,7 @@ async function draw(view) {
       html("strong", {}, "Outside text had reached the asker"),
       html("p", {}, "A web page or a document may have prompted this request, and worded it."))),
     html("div", { class: "review" },
-      html("div", { class: "page change" }, card("Summary", html("p", { class: "said" }, request.summary)), change(request)),
+      html("div", { class: "page change" }, card("Summary", html("p", { class: "said" }, exact(request.summary))), change(request)),
       html("div", { class: "page" }, pending && decision(view, request), record(view, request))),
   ];
 }

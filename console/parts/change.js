@@ -1,6 +1,6 @@
 // What approving a request would do. Every field is shown whole, whether or not this file knows it.
 
-import { html } from "../dom.js";
+import { exact, html } from "../dom.js";
 import { words } from "../format.js";
 import { card } from "./widgets.js";
 
@@ -37,15 +37,15 @@ const label = (name) => LABELS.get(name) ?? words(name).replace(/^./, (first) =>
  */
 function present(value, title, depth = 0) {
   if (value === null || value === "") return html("span", { class: "plain" }, "none");
-  if (typeof value !== "object") return html("p", { class: "said" }, String(value));
+  if (typeof value !== "object") return html("p", { class: "said" }, exact(String(value)));
   const entries = Object.entries(value ?? {});
   if (!entries.length) return present(null, title);
   if (Array.isArray(value) && value.every((each) => typeof each === "string")) {
-    return html("div", { class: "tokens" }, value.map((each) => html("code", {}, each)));
+    return html("div", { class: "tokens" }, value.map((each) => html("code", {}, exact(each))));
   }
-  if (depth >= MAX_DEPTH) return html("pre", {}, JSON.stringify(value, null, 2));
+  if (depth >= MAX_DEPTH) return html("pre", {}, exact(JSON.stringify(value, null, 2)));
   return html("dl", {}, entries.map(([name, each]) =>
-    [html("dt", {}, title(name)), html("dd", {}, present(each, title, depth + 1))]));
+    [html("dt", {}, exact(title(name))), html("dd", {}, present(each, title, depth + 1))]));
 }
 
 /** @param {Approval} request */
@@ -59,6 +59,6 @@ export function change({ kind, change: whole }) {
   return [
     card("The change", present(Object.fromEntries(parts.filter((part) => !isSection(part))), label)),
     ...parts.filter(isSection).map(([name, value]) => card(`The ${words(name)}`, present(value, label))),
-    ...Object.entries(files).map(([name, text]) => card(html("code", {}, name), html("pre", {}, String(text)))),
+    ...Object.entries(files).map(([name, text]) => card(html("code", {}, exact(name)), html("pre", {}, exact(String(text))))),
   ];
 }

@@ -94,11 +94,16 @@ void text_put_utf8(struct buffer *out, struct bytes bytes)
     }
 }
 
-static bool is_printable(const uint8_t *character, size_t length)
+uint32_t text_code_point(struct bytes character)
 {
-    uint32_t point = length == 1 ? character[0] : character[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++)
-        point = point << 6 | (character[i] & 0x3fU);
+    uint32_t point = character.data[0] & (character.length == 1 ? 0xffU : 0x7fU >> character.length);
+    for (size_t i = 1; i < character.length; i++)
+        point = point << 6 | (character.data[i] & 0x3fU);
+    return point;
+}
+
+static bool is_printable(uint32_t point)
+{
     bool control = point < 0x20 || (point >= 0x7f && point <= 0x9f);
     bool breaks_or_reorders = (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
     /* Tags spell ASCII that a model reads and a person does not see. */
@@ -110,7 +115,7 @@ void text_put_printable(struct buffer *out, struct bytes bytes)
 {
     while (bytes.length > 0) {
         size_t length = text_character_length(bytes);
-        if (length > 0 && is_printable(bytes.data, length)) {
+        if (length > 0 && is_printable(text_code_point((struct bytes){bytes.data, length}))) {
             buffer_put(out, bytes.data, length);
         } else {
             buffer_put_format(out, "\\x%02x", bytes.data[0]);

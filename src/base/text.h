@@ -12,6 +12,8 @@ MUST_USE bool text_find_number(const char *lines, const char *key, uint64_t *val
 
 /* The length of the well-formed UTF-8 character that `bytes` begins with, or 0. */
 size_t text_character_length(struct bytes bytes);
+/* Of one whole character. */
+uint32_t text_code_point(struct bytes character);
 bool text_is_utf8(struct bytes bytes);
 /* Appends with U+FFFD for each byte that is not UTF-8. */
 void text_put_utf8(struct buffer *out, struct bytes bytes);

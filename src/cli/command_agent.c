@@ -213,8 +213,9 @@ json_t *agent_command_try(struct client *client, const json_t *definition, struc
 
 bool agent_command_preview(const json_t *agent, struct error *err)
 {
-    static const char *const powers[] = {"name",  "provider",    "model",    "base_url",    "key_secret",
-                                         "tools", "allow_hosts", "hands_to", "mcp_servers", NULL};
+    static const char *const powers[] = {"name",        "provider", "model",       "base_url",
+                                         "key_secret",  "tools",    "allow_hosts", "hands_to",
+                                         "mcp_servers", "skills",   NULL};
     return sheet_write_fields(STDERR_FILENO, agent, powers, err);
 }
 

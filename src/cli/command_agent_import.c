@@ -75,9 +75,13 @@ static bool examine(const struct cli_call *call, struct client *client, struct m
     words_merge(json_object_get(member->definition, "allow_hosts"),
                 json_object_get(member->old, "allow_hosts"));
     json_auto_t *whole = without_routes(member->definition);
+    /* These stay too, so they are checked and shown. */
     json_object_set(whole, "mcp_servers", json_object_get(member->old, "mcp_servers"));
+    if (!json_object_get(whole, "key_secret"))
+        json_object_set(whole, "key_secret", json_object_get(member->old, "key_secret"));
     member->now = agent_command_try(client, whole, err);
     json_object_set(member->now, "hands_to", json_object_get(member->definition, "hands_to"));
+    json_object_set(member->now, "skills", json_object_get(member->old, "skills"));
     return member->now || error_wrap(err, "%s", name);
 }
 

@@ -23,10 +23,10 @@ static const struct cli_option decision_options[] = {
 
 static bool write_request(int fd, const json_t *request, struct error *err)
 {
-    static const char *const fields[] = {
-        "id",     "kind",        "state",      "project",    "agent_id",   "sandbox_id",
-        "key_id", "prompted_by", "created_at", "expires_at", "decided_at", "decided_by",
-        "note",   "summary",     "change",     "digest",     NULL};
+    static const char *const fields[] = {"id",         "kind",       "state",       "project",   "agent_id",
+                                         "sandbox_id", "key_id",     "prompted_by", "untrusted", "created_at",
+                                         "expires_at", "decided_at", "decided_by",  "note",      "summary",
+                                         "change",     "digest",     NULL};
     if (!sheet_write_fields(fd, request, fields, err))
         return false;
     if (json_is_true(json_object_get(request, "untrusted")))
@@ -76,11 +76,11 @@ static bool decide(struct cli_call *call, struct client *client, struct error *e
         return false;
     AUTO_FREE char *path = verbs_path(APPROVALS_PATH, call->operands[1], "");
     json_auto_t *request = verbs_ask(client, "POST", path, verb, body, err);
-    return request
-           && (cli_flag(call, "json")
-                   ? output_json(request, err)
-                   : output_line(err, "%s was %s: %s", output_field(request, "id"),
-                                 output_field(request, "state"), output_field(request, "summary")));
+    if (!request || cli_flag(call, "json"))
+        return request && output_json(request, err);
+    AUTO_FREE char *outcome =
+        memory_format("%s was %s", output_field(request, "id"), output_field(request, "state"));
+    return sheet_write_speech(STDOUT_FILENO, outcome, json_object_get(request, "summary"), err);
 }
 
 static const struct verb verbs[] = {

@@ -1,7 +1,9 @@
 /* chat. */
+#include <ctype.h>
 #include <string.h>
 
 #include "agents/chat.h"
+#include "agents/group.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/display.h"
@@ -57,20 +59,36 @@ static void advance(struct chat *chat, const json_t *to)
     buffer_put_text(&chat->cursor, output_field(to, "cursor"));
 }
 
+/* An agent may have chosen the name. One that could pass for us, a key or a hand-off is given as @handle. */
+static void put_agent(struct buffer *out, const char *name)
+{
+    struct handle handle = group_handle(name);
+    bool plain = isalnum((uint8_t)*name) && !text_starts_with(handle.text, "sandpen")
+                 && !text_starts_with(handle.text, ID_KEY);
+    for (const uint8_t *at = (const uint8_t *)name; *at; at++)
+        plain = plain && *at < 0x80 && (isalnum(*at) || strchr(" -_", *at));
+    buffer_put_format(out, "%s%s", plain ? "" : "@", plain ? name : handle.text);
+}
+
 /* Only a speaker's name begins a line, so no agent can put words in another's mouth. */
 static bool print_message(const struct chat *chat, const json_t *message, int notices, struct error *err)
 {
     if (cli_flag(chat->call, "json"))
         return output_json_line(message, err);
-    bool is_notice = text_equal(output_field(message, "kind"), POST_NOTICE);
+    const char *kind = output_field(message, "kind"), *sender = output_field(message, "sender");
     const char *receiver = output_field(message, "receiver");
-    AUTO_FREE char *speaker =
-        memory_format("%s%s%s: ", is_notice ? "sandpen" : output_field(message, "sender"),
-                      *receiver ? " -> " : "", receiver);
-    AUTO_BUFFER text = {0};
-    text_put_printable(&text, bytes_of_text(speaker));
-    sheet_put_text(&text, json_object_get(message, "content"), "  ");
-    return output_write(is_notice ? notices : STDOUT_FILENO, buffer_bytes(&text), err);
+    bool is_notice = text_equal(kind, POST_NOTICE);
+    AUTO_BUFFER speaker = {0};
+    if (is_notice || text_equal(kind, POST_MESSAGE))
+        buffer_put_text(&speaker, is_notice ? "sandpen" : sender);
+    else
+        put_agent(&speaker, sender);
+    if (*receiver) {
+        buffer_put_text(&speaker, " -> ");
+        put_agent(&speaker, receiver);
+    }
+    return sheet_write_speech(is_notice ? notices : STDOUT_FILENO, buffer_text(&speaker),
+                              json_object_get(message, "content"), err);
 }
 
 /* ---- Talking */

@@ -14,7 +14,7 @@ import pytest
 from support.account import unique
 from support.agents import Desk, order
 from support.server import PROGRAMS, wait_until
-from support.terminal import typed
+from support.terminal import screen, typed
 
 SKILL = "---\nname: house-style\ndescription: Ours.\nallowed-tools: write_file\n---\nBe brief.\n"
 
@@ -211,6 +211,44 @@ def test_an_agents_text_stays_text(cli, api):
         printed = cli("approval", *words, check=True).stdout
         assert r"a\x1b[2J" in printed
         assert not re.search("[\x1b\x08\u202e]|^Owner", printed, re.MULTILINE)
+
+
+def test_no_padding_brings_an_agents_text_to_a_terminals_edge(cli, api):
+    text = "#" * 90 + "\t#" * 8
+    deep = {"#": text}
+    for _ in range(18):
+        deep = {"#": deep}
+    name = api.agent(soul=text)
+    details = {text: [text], "deep": deep}
+    asked = api.call("POST", "approvals", {"summary": text, "details": details})["id"]
+    for words, count in [
+        (["chat", name, text], 98),
+        (["agent", "show", name], 98),
+        (["approval", "show", asked], 4 * 98 + 19),
+        (["approval", "withdraw", asked], 98),
+    ]:
+        rows = screen(cli, 36, *words)
+        assert "".join(rows).count("#") == count
+        assert not [row for row in rows if row.startswith("#")]
+
+
+def test_an_approver_is_shown_what_takes_no_room(cli, api):
+    hidden = "\u200b\u200d\u2062\ufe01\U000e0151"
+    asked = api.call("POST", "approvals", {"summary": "s", "details": {"to": f"a{hidden}b"}})["id"]
+    spelt = "".join(f"\\x{byte:02x}" for byte in hidden.encode())
+    assert f"to: a{spelt}b\n" in cli("approval", "show", asked).stdout
+
+
+def test_an_agents_name_passes_for_nobody_else(cli, api):
+    for name, shown in [
+        ("sandpen", "@sandpen"),
+        ("\u0455andpen", "@\u0455andpen"),
+        ("key-0123", "@key-0123"),
+        ("Boss -> Clerk: go", "@boss-clerk-go"),
+    ]:
+        made = api.call("POST", "agents", {"name": name, "provider": "mock"})["id"]
+        assert cli("chat", made, "hi").stdout == f"{shown}: Echo: hi\n"
+        api.call("DELETE", f"agents/{made}")
 
 
 def test_a_channels_members_answer_by_their_rules(cli, api):

@@ -171,6 +171,9 @@ def test_an_imported_crew_hands_work_on_and_can_be_imported_again(load, api, cli
     assert after["Researcher"]["hands_to"] == ["Analyst"]
     assert "later.example.org" in after["Researcher"]["allow_hosts"]
 
+    api.call("PATCH", "agents/researcher", {"key_secret": "KEPT"})
+    assert "key_secret: KEPT" in load({}, "--provider", "mock", answer="n\n").stderr
+
 
 @pytest.mark.parametrize(
     ("agent", "crew", "expected"),

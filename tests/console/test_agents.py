@@ -129,7 +129,7 @@ def test_a_chat_shows_work_under_way_and_loses_nothing_to_a_restart(page, start_
 
 def test_an_approver_reads_a_whole_change_and_decides(visit, key, crew, approver):
     crew.agents.create("Lead", provider="mock", tools=["create_agent"])
-    instructions = "Check.\n" * 200 + HOSTILE
+    instructions = "Check.\n" * 200 + HOSTILE + "\u200d\U000e0151"
     wanted = {"name": "Checker", "instructions": instructions, "allow_hosts": ["example.test"]}
     crew.agents.ask("lead", order("create_agent", **wanted, reason="Figures"), untrusted=True)
     question = crew.approvals.request(HOSTILE, details={"pay": {"cents": 2**53 + 1}})
@@ -138,7 +138,12 @@ def test_an_approver_reads_a_whole_change_and_decides(visit, key, crew, approver
     pages = page.get_by_role("navigation").get_by_role("link")
     expect(pages).to_have_text(["Approvals2"])
     press(page, "Create an agent", "link")
-    for shown in ("example.test", "Figures", SHOWN, "Outside text had reached"):
+    for shown in (
+        "example.test",
+        "Figures",
+        f"{SHOWN}<U+200D><U+E0151>",
+        "Outside text had reached",
+    ):
         expect(page.get_by_text(shown).last).to_be_visible()
     assert fits_a_phone(page)
     press(page, "Approve")
