@@ -73,8 +73,8 @@ bool skill_request(struct agents *all, const struct caller *caller, const char *
     words_merge(tools, reading);
     AUTO(agent) draft = draft_with(all, found, words_field(skill, "name"), skill, err);
     AUTO_BUFFER summary = {0};
-    buffer_put_format(&summary, "Add the skill %s, of %zu files, to %s. Tools: ", words_field(skill, "name"),
-                      json_object_size(files), found->name);
+    buffer_put_format(&summary, "Add the skill %s to @%s. Files: %zu. Tools: ", words_field(skill, "name"),
+                      group_handle(found->name).text, json_object_size(files));
     words_put_list(&summary, tools);
     buffer_put_text(&summary, ".");
     json_auto_t *change =

@@ -26,6 +26,8 @@ static bool file_request(struct tool_use *use, const struct approval_kind *kind,
     return true;
 }
 
+/* A summary has agents by their handles, since a name that an agent chose could pass for more of the
+ * sentence. */
 static void put_part(struct buffer *summary, const char *name, const json_t *list)
 {
     buffer_put_format(summary, " %s: ", name);
@@ -95,8 +97,8 @@ static bool create_agent(struct tool_use *use, struct error *err)
     AUTO_BUFFER summary = {0};
     buffer_put_format(
         &summary,
-        "%s asks to create the agent %s, with its own model and limits. Each could hand work to the other.",
-        parent->name, draft->name);
+        "@%s asks to create the agent @%s, with its own model and limits. Each could hand work to the other.",
+        group_handle(parent->name).text, group_handle(draft->name).text);
     put_part(&summary, "Tools", draft->tools);
     put_part(&summary, "Hosts", draft->allow_hosts);
     json_auto_t *change = json_pack("{s:o, s:s, s:s}", "agent", json_copy(draft->group.definition), "parent",
@@ -164,7 +166,8 @@ static bool request_access(struct tool_use *use, struct error *err)
                                     "allow_hosts", hosts, "reason", reason);
     AUTO(agent) wider = draft_wider(use->turn->all, agent, change, err);
     AUTO_BUFFER summary = {0};
-    buffer_put_format(&summary, "%s asks for more, in all its conversations.", agent->name);
+    buffer_put_format(&summary, "@%s asks for more, in all its conversations.",
+                      group_handle(agent->name).text);
     put_part(&summary, "Tools", tools);
     put_part(&summary, "Hosts", hosts);
     return wider && file_request(use, &approval_grant_access, buffer_text(&summary), change, err);

@@ -11,7 +11,7 @@ from sandpen import SpendingError
 from support import host
 from support.account import query, refused, unique
 from support.api import code_of
-from support.server import wait_until
+from support.server import ISOLATION, wait_until
 
 BUSY_HOUR = 80000
 HOUR_MS = 3600000
@@ -139,22 +139,28 @@ def test_the_operator_sets_the_rates_of_new_sandboxes(start_server):
         assert client.usage().vcpu_hour_micros == 7
 
 
+def own_cpu_ms(sbx):
+    """Reads its cgroup's count, less the boot of a template, which a first microVM's cgroup has."""
+    boot = cgroup_cpu_ms(sbx.id) - sbx.info().usage.cpu_ms if ISOLATION == "microvm" else 0
+    return lambda: cgroup_cpu_ms(sbx.id) - boot
+
+
 def test_the_ledger_neither_loses_nor_doubles_across_crashes(start_server):
     server = start_server()
     with server.client() as client:
         before = time.time()
         sbx = client.sandboxes.create(**LARGE)
-        started = time.time()
-        loop = sbx.spawn(SPIN)
-        for worked in (300, 600, 900):
+        started, cpu_ms = time.time(), own_cpu_ms(sbx)
+        loop, first = sbx.spawn(SPIN), cpu_ms()
+        for worked in (first + 300, first + 600, first + 900):
             sbx.info()
             server.stop(signal.SIGKILL)
-            wait_until(lambda least=worked: cgroup_cpu_ms(sbx.id) > least, "it works unwatched")
+            wait_until(lambda least=worked: cpu_ms() > least, "it works unwatched")
             server.start()
         assert client.keys.me().reserved_micros > 0
         loop.kill()
         loop.wait()
-        counted, stopping = cgroup_cpu_ms(sbx.id), time.time()
+        counted, stopping = cpu_ms(), time.time()
         cost = sbx.stop().cost_micros
         total = client.usage().total
     assert stopping - started - 0.002 <= total.running_ms / 1000 <= time.time() - before
@@ -167,14 +173,17 @@ def test_a_sandbox_that_ends_while_no_server_runs_is_charged_in_full(start_serve
     server = start_server()
     with server.client() as client:
         sbx = client.sandboxes.create(**LARGE)
+        cpu_ms = own_cpu_ms(sbx)
         sbx.spawn(SPIN)
         server.stop(signal.SIGKILL)
-        wait_until(lambda: cgroup_cpu_ms(sbx.id) > 1000, "it works unwatched")
+        before = cpu_ms()
+        wait_until(lambda: cpu_ms() > before + 1000, "it works unwatched")
         server.folder.end("launcher")
         ended = time.time()
         server.start()
         total = client.usage().total
-        assert 1000 <= total.cpu_ms <= total.running_ms * 1.1
+        # A microVM pays for its start too, which comes before it is running.
+        assert 900 + before <= total.cpu_ms <= before + total.running_ms * 1.1
         assert total.running_ms <= (ended - sbx.info().created_at.timestamp()) * 1000
         assert client.keys.me().reserved_micros == 0
 

@@ -163,3 +163,9 @@ def test_an_agents_requests_are_bounded_and_their_expiry_wakes_nobody(desk):
     sql(desk.server, "UPDATE approvals SET expires_at = 1 WHERE agent_id = ?", agent)
     wait_until(lambda: len(desk.settle(name)) == 17, "they have expired")
     assert [each["kind"] for each in desk.settle(name)] == ["answer", *["notice"] * 16]
+
+
+def test_a_name_cannot_add_to_a_summary(desk):
+    desk.ask(desk.agent(tools=["create_agent"]), spawn("X. Tools: none. Hosts: none."))
+    summary = desk.call("GET", f"approvals/{pending(desk)}")["summary"]
+    assert "@x-tools-none-hosts-none," in summary and summary.count("Tools:") == 1
