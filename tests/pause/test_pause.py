@@ -166,12 +166,16 @@ def test_the_end_of_the_lease_can_pause(new_sandbox):
         assert sbx.files.read_text("kept") == "yes"
 
 
-def test_a_lease_that_ends_with_no_server_freezes_until_one_can_pause(own):
+def test_a_lease_that_ends_with_no_server_freezes_until_one_can_pause(own, isolation):
     server, sbx = own(timeout_seconds=3, on_lease_end="pause")
     sbx.files.write("kept", "yes")
     server.stop()
     groups = host.cgroups(f"sandpen-*/{sbx.id.removeprefix('sbx-')}/cgroup.events")
-    wait_until(lambda: "frozen 1" in groups[0].read_text(), "the keeper has frozen it")
+    if isolation == "container":
+        wait_until(lambda: "frozen 1" in groups[0].read_text(), "the keeper has frozen it")
+    else:
+        # QEMU stops its guest itself, which nothing outside shows.
+        time.sleep(3 + 5 + 2)
     server.start()
     await_state(sbx, "paused")
     assert sbx.info().pause.durable
