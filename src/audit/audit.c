@@ -11,10 +11,12 @@
 #include "http/base64.h"
 
 #define PREFIX_LENGTH 4
+#define HEX_DIGITS "0123456789abcdef"
 #define CREDENTIAL_DIGITS 48
 
-/* Keys, device codes, tickets, sessions and previews' tokens. */
-static const char credential_prefixes[][PREFIX_LENGTH + 1] = {"spn_", "e2b_", "spd_", "spt_", "sps_", "spv_"};
+/* Keys, device codes, tickets, sessions, and the tokens of previews and grants. */
+static const char credential_prefixes[][PREFIX_LENGTH + 1] = {"spn_", "e2b_", "spd_", "spt_",
+                                                              "sps_", "spv_", "spg_"};
 
 static atomic_uint_fast64_t failures;
 
@@ -24,14 +26,27 @@ struct audit_actor *audit_actor(void)
     return &actor;
 }
 
+static void mask_digits(char *text)
+{
+    size_t digits = strspn(text, HEX_DIGITS);
+    if (digits >= CREDENTIAL_DIGITS)
+        memset(text, '*', digits);
+}
+
 /* `text` has a NUL after its `length` bytes. */
 static void mask_credentials(char *text, size_t length)
 {
+    /* An address from E2B's get_host has its secret in the label after the sandbox's id. */
+    for (char *at = text; (at = memmem(at, length - (size_t)(at - text), ID_SANDBOX, strlen(ID_SANDBOX)));) {
+        at += strlen(ID_SANDBOX);
+        at += strspn(at, HEX_DIGITS);
+        if (*at == '.')
+            mask_digits(at + 1);
+    }
     for (char *at = text; (at = memchr(at, '_', length - (size_t)(at - text))); at++)
         for (size_t i = 0; at - text >= PREFIX_LENGTH - 1 && i < COUNT(credential_prefixes); i++)
-            if (memcmp(at + 1 - PREFIX_LENGTH, credential_prefixes[i], PREFIX_LENGTH) == 0
-                && strspn(at + 1, "0123456789abcdef") >= CREDENTIAL_DIGITS)
-                memset(at + 1, '*', CREDENTIAL_DIGITS);
+            if (memcmp(at + 1 - PREFIX_LENGTH, credential_prefixes[i], PREFIX_LENGTH) == 0)
+                mask_digits(at + 1);
 }
 
 json_t *audit_bytes(struct bytes bytes)
