@@ -25,6 +25,10 @@ static bool edit_response(struct http_proxy *proxy, struct http_draft *response,
 bool forward_request(const struct forward *forward, struct http_exchange *exchange,
                      struct http_draft *request, struct error *err)
 {
+    /* One would also outlast the untrusted mark, and serve pages without their content policy. */
+    if (http_header(exchange, "Service-Worker"))
+        return error_set(err, ERROR_FORBIDDEN,
+                         "A preview cannot have a service worker, which would see the token in later links");
     struct patience patience = {CLOCK_NEVER, http_socket(exchange)};
     AUTO(door_stream) stream = relay_open(forward->sandbox, forward->rewrite.port, &patience, err);
     if (!stream)

@@ -47,13 +47,6 @@ static bool check_initiator(const struct http_exchange *exchange, const char *or
     return error_hint(err, "Such a page must send the token itself, as ?" TOKEN_PARAMETER "=TOKEN.");
 }
 
-static bool check_not_service_worker(const struct http_exchange *exchange, struct error *err)
-{
-    return !http_header(exchange, "Service-Worker")
-           || error_set(err, ERROR_FORBIDDEN,
-                        "A preview cannot have a service worker, which would see the token in later links");
-}
-
 static void add_own_headers(struct http_exchange *exchange)
 {
     http_add_header(exchange, "Cache-Control", "no-store");
@@ -98,7 +91,7 @@ static bool serve(struct previews *all, struct http_exchange *exchange, struct e
 
     AUTO_FREE char *origin = memory_format("https://%s", host);
     if ((carrier == TOKEN_IN_COOKIE && !check_initiator(exchange, origin, err))
-        || !check_not_service_worker(exchange, err) || !token_scrub(&request, err))
+        || !token_scrub(&request, err))
         return false;
     AUTO(preview_visit) visit = preview_visit_begin(all, id, &token, err);
     if (!visit)

@@ -120,8 +120,10 @@ static bool serve(struct previews *all, struct http_exchange *exchange, const st
 
     AUTO_FREE char *origin = memory_format(SCHEME "%s", http_header(exchange, "Host"));
     AUTO_FREE char *mask = *traffic.mask ? fill_mask(traffic.mask, address->port) : NULL;
-    struct forward forward = {
-        visit->sandbox, {origin, address->port, .host = mask}, visit->cancel, &(struct http_field){NULL}};
+    /* Browsers would tell the address to every site that a page links to or loads from. */
+    const struct http_field extra[] = {{*address->secret.text ? "Referrer-Policy" : NULL, "same-origin"},
+                                       {NULL}};
+    struct forward forward = {visit->sandbox, {origin, address->port, .host = mask}, visit->cancel, extra};
     return forward_request(&forward, exchange, &request, err);
 }
 
