@@ -85,8 +85,10 @@ static bool extend(struct store *store, uint64_t sandbox, const char *payer, int
     struct meter_record meter;
     if (!find_reserved(store, sandbox, &meter, err))
         return false;
-    if (ends_at <= meter.ends_at)
-        return true;
+    if (ends_at <= meter.ends_at) {
+        meter.ends_at = MAX(ends_at, meter.metered_at);
+        return save(store, &meter, err);
+    }
     int64_t before = text_equal(meter.key_id.text, payer) ? meter.reserved_micros : 0;
     snprintf(meter.key_id.text, sizeof(meter.key_id.text), "%s", payer);
     meter.ends_at = ends_at;

@@ -27,7 +27,8 @@ MUST_USE bool meter_start(struct store *store, uint64_t sandbox, int64_t ends_at
 /* Charges all up to the reading, and gives what that added to the sandbox's cost. */
 MUST_USE bool meter_charge(struct store *store, uint64_t sandbox, struct meter_reading reading,
                            int64_t *added_micros, struct error *err);
-/* Moves the run's end, and fails as meter_reserve does. `payer` pays for all that is not charged yet. */
+/* Moves the run's end. If that is later, it fails as meter_reserve does, and `payer` pays for all that is not
+ * charged yet. If sooner, the rest of the reservation is freed. */
 MUST_USE bool meter_extend(struct store *store, uint64_t sandbox, const char *payer, int64_t ends_at,
                            int64_t now, struct error *err);
 /* Charges as meter_charge does, ends the run and frees what is still reserved. It can be repeated. */

@@ -173,7 +173,9 @@ static void record_stop(struct sandbox *sandbox, enum stop_reason reason)
         log_error(&err);
 
     life_explain(&sandbox->record, &err);
-    if (reason != STOP_REQUESTED)
+    if (reason == STOP_LEASE_ENDED || reason == STOP_RETENTION_ENDED)
+        log_info("%s", err.message);
+    else if (reason != STOP_REQUESTED)
         log_error(&err);
     life_drop_door(sandbox);
     keeper_release(TAKE(sandbox->keeper));
