@@ -89,6 +89,23 @@ static bool note_any(struct row *row, void *any)
     return *(bool *)any = true;
 }
 
+#define OLD_SANDBOXES \
+    "(SELECT id FROM (SELECT id, sequence, stopped_at FROM sandboxes WHERE state = 'stopped' ORDER BY " \
+    "sequence " \
+    "LIMIT 2000) AS oldest WHERE stopped_at < $1 ORDER BY sequence LIMIT 20)"
+
+static bool prune_sandboxes(struct store *store, int64_t time, bool *more, struct error *err)
+{
+    return sql_execute(store, SQL("DELETE FROM grants WHERE subject IN " OLD_SANDBOXES, sql_integer(time)),
+                       err)
+           && sql_execute(
+               store, SQL("DELETE FROM traffic WHERE sandbox_id IN " OLD_SANDBOXES, sql_integer(time)), err)
+           && sql_select(
+               store,
+               SQL("DELETE FROM sandboxes WHERE id IN " OLD_SANDBOXES " RETURNING 1", sql_integer(time)),
+               note_any, more, err);
+}
+
 /* Each looks only at its table's oldest rows. Commands go first, so that no sandbox takes many with it. */
 bool store_prune_history(struct store *store, int64_t time, bool *more, struct error *err)
 {
@@ -99,14 +116,7 @@ bool store_prune_history(struct store *store, int64_t time, bool *more, struct e
                           "WHERE started_at < $1) RETURNING 1",
                           sql_integer(time)),
                       note_any, more, err)
-           && (*more
-               || sql_select(
-                   store,
-                   SQL("DELETE FROM sandboxes WHERE sequence IN (SELECT sequence FROM (SELECT "
-                       "sequence, stopped_at FROM sandboxes WHERE state = 'stopped' ORDER BY sequence "
-                       "LIMIT 2000) AS oldest WHERE stopped_at < $1 LIMIT 20) RETURNING 1",
-                       sql_integer(time)),
-                   note_any, more, err));
+           && (*more || prune_sandboxes(store, time, more, err));
 }
 
 bool store_add_outcome(struct store *store, const struct outcome_count *count, struct error *err)

@@ -67,7 +67,8 @@ bool store_update_storage(struct store *store, const struct storage_record *reco
 
 bool store_delete_storage(struct store *store, const struct storage_record *record, struct error *err)
 {
-    return sql_execute(store, SQL("DELETE FROM storage WHERE id = $1", sql_id_of(record)), err);
+    return sql_execute(store, SQL("DELETE FROM grants WHERE subject = $1", sql_id_of(record)), err)
+           && sql_execute(store, SQL("DELETE FROM storage WHERE id = $1", sql_id_of(record)), err);
 }
 
 struct listing {
