@@ -10,6 +10,9 @@
 #define BASIC "Basic "
 #define BEARER "Bearer "
 #define FILE_PARAMETERS "path username signature signature_expiration"
+/* How many tokens may be tried in vain, by all strangers together, in each period. */
+#define MAX_WASTED_TRIES 50000
+#define PERIOD_SECONDS 10
 
 /* Some SDKs insist on their own prefix, so any key may be written with it. The caller frees the result. */
 static char *read_key(const struct call *call)
@@ -47,11 +50,15 @@ struct signed_url {
     const struct seal_key *key;
     const char *path, *operation, *user, *signature, *expiration;
     struct grant_record found;
+    uint64_t tries;
 };
 
 static void try_grant(const struct grant_record *grant, void *context)
 {
     struct signed_url *url = context;
+    url->tries++;
+    if (url->found.id)
+        return;
     AUTO_WIPED text = {0};
     buffer_put_format(&text, "%s:%s:%s:%s%s%s", url->path, url->operation, url->user,
                       grant_token(url->key, grant, GRANT_ACCESS).text, url->expiration ? ":" : "",
@@ -66,7 +73,38 @@ static void try_grant(const struct grant_record *grant, void *context)
         url->found = *grant;
 }
 
-/* Such a URL names no sandbox, so each token that is in use is tried. */
+static bool refuse_signature(struct error *err)
+{
+    return error_set(err, ERROR_UNAUTHORIZED,
+                     "This request has no access token, and no valid signature of a live sandbox");
+}
+
+/* Such a URL names no sandbox, so each token that is in use is tried. That holds up the store, and anyone can
+ * ask for it, so searches take turns and those that fail are rationed. */
+static bool find_signer(struct store *store, struct signed_url *url, struct error *err)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static uint64_t wasted;
+    static int64_t period_ends_at;
+    LOCKED(&lock);
+    if (clock_now() >= period_ends_at) {
+        wasted = 0;
+        period_ends_at = clock_after(PERIOD_SECONDS * CLOCK_SECOND);
+    }
+    if (wasted >= MAX_WASTED_TRIES) {
+        error_fill(err, ERROR_TOO_MANY_REQUESTS, "The server has been sent too many wrong signatures");
+        return error_hint(err, "Try again in %d seconds, or use the SDK's file calls.", PERIOD_SECONDS);
+    }
+    struct caller signer;
+    if (store_visit_live_grants(store, try_grant, url, err)
+        && (url->found.id ? grant_caller(store, &url->found, &signer, err) : refuse_signature(err)))
+        return true;
+    wasted += url->tries;
+    if (wasted >= MAX_WASTED_TRIES)
+        period_ends_at = clock_after(PERIOD_SECONDS * CLOCK_SECOND);
+    return false;
+}
+
 static bool check_signature(struct call *call, const struct http_request *request, struct grant_record *grant,
                             struct error *err)
 {
@@ -86,13 +124,12 @@ static bool check_signature(struct call *call, const struct http_request *reques
         && strlen(url.user) <= MESSAGE_MAX_USER
         && (!url.expiration
             || (strlen(url.expiration) < 20 && text_parse_number(url.expiration, 10, INT64_MAX, &seconds)));
-    if (sound && !store_visit_live_grants(call->api->store, try_grant, &url, err))
-        return false;
-    if (url.found.id == 0)
-        return error_set(err, ERROR_UNAUTHORIZED,
-                         "This request has no access token, and no valid signature of a live sandbox");
+    if (!sound)
+        return refuse_signature(err);
     if (seconds < (uint64_t)(clock_wall() / CLOCK_SECOND))
         return error_set(err, ERROR_UNAUTHORIZED, "signature is already expired");
+    if (!find_signer(call->api->store, &url, err))
+        return false;
     *grant = url.found;
     return true;
 }

@@ -47,7 +47,7 @@ static enum service service_of(const struct http_exchange *exchange, const char 
     for (size_t i = 0; i < COUNT(roots); i++)
         if (text_starts_with(path, roots[i].root) && strchr("/", path[strlen(roots[i].root)]))
             return roots[i].service;
-    if (text_starts_with(path, "/v1/"))
+    if (text_starts_with(path, "/v1/") || text_starts_with(path, "/sandpen/"))
         return SERVICE_NONE;
     if (http_header(exchange, E2B_SANDBOX_HEADER))
         return SERVICE_SANDBOX;

@@ -113,11 +113,19 @@ static void *run(void *context)
     return NULL;
 }
 
+/* With the lock held. Nobody can poll or remove the watch of a sandbox that has stopped. */
+static bool is_forgotten(const struct watcher *watcher)
+{
+    return watcher->ended
+           && (clock_now() - watcher->polled_at > FORGET_MS
+               || (watcher->failed && watcher->failure.code == ERROR_SANDBOX_STOPPED));
+}
+
 static struct watcher *take_forgotten(struct e2b_watchers *all)
 {
     LOCKED(&all->lock);
     for (struct watcher **link = &all->first; *link; link = &(*link)->next)
-        if ((*link)->ended && clock_now() - (*link)->polled_at > FORGET_MS)
+        if (is_forgotten(*link))
             return unlink_watcher(link);
     return NULL;
 }
