@@ -13,7 +13,7 @@
 /* No token can be made from that of another use. The numbers go into the MAC. */
 enum grant_use {
     GRANT_ACCESS,  /* commands, files and cells */
-    GRANT_TRAFFIC, /* the sandbox's ports, and its list of contexts */
+    GRANT_TRAFFIC, /* the sandbox's ports, and managing its contexts */
     GRANT_ADDRESS, /* its ports alone; without the prefix it fits a DNS label */
     GRANT_VOLUME,
 };
