@@ -65,6 +65,7 @@ def test_the_example_crew_draws_its_chart_and_has_its_figures_confirmed(server, 
     assert chart.name in finished.stdout and chart.read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_example_s_reviewer_catches_a_wrong_figure(server, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLE.parent)
     from analyst_script import reply

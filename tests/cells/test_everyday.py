@@ -5,8 +5,6 @@ They share a sandbox and a test, as IPython takes many seconds to start in an em
 
 import asyncio
 
-import pytest
-
 from sandpen import AsyncClient
 
 
@@ -21,7 +19,6 @@ async def cancel_a_sleep(server, sandbox):
         await asyncio.wait([sleeper])
 
 
-@pytest.mark.both_kinds
 def test_a_cancelled_cell_keeps_the_variables_and_each_chart_comes_once(
     server, notebook, isolation
 ):

@@ -102,6 +102,7 @@ def test_an_endless_or_misnamed_list_of_contexts_is_refused(sbx, name):
         sbx.interpreter.contexts()
 
 
+@pytest.mark.slow
 def test_a_hub_that_never_ends_a_cell_is_cut_off_with_a_bounded_result(api, sbx):
     flood = [message(STDOUT, b"o" * 60_000), message(BEGUN)]
     flood += [message(PART, bytes([part]) + b"p" * 60_000) for part in (0, 5, 130)]
@@ -112,6 +113,7 @@ def test_a_hub_that_never_ends_a_cell_is_cut_off_with_a_bounded_result(api, sbx)
     assert len(answer.content) < 500_000
 
 
+@pytest.mark.slow
 def test_a_flood_is_cut_off_even_if_its_reader_is_slow(api, sbx):
     script_hub(sbx, GREETING + message(BEGUN), message(STDOUT, b"o" * 60_000))
     request = {"code": "", "timeout_seconds": 0.1, "max_output_bytes": 100, "stream": True}

@@ -119,6 +119,7 @@ def test_a_violation_has_its_place_and_fails_until_it_is_mended(
     assert mended.stdout.endswith("1 crew: 0 violations, 1 warning, 0 unresolved.\n")
 
 
+@pytest.mark.slow
 def test_it_agrees_with_check_on_what_crewai_loads(project, command):
     compare = (
         "from sandpen.crewai import check\n"

@@ -245,6 +245,7 @@ def test_the_trail_is_searched_by_output_and_verified(visit, sbx):
     expect(page.get_by_label("Head")).to_have_value(re.compile(r"\d+:[0-9a-f]{64}"))
 
 
+@pytest.mark.slow
 def test_no_page_is_wider_than_a_phone(visit, new_sandbox):
     sbx = new_sandbox(name="n" * 63, labels={"long": "x" * 1000})
     sbx.exec(f"echo {'x' * 1000}")

@@ -142,6 +142,7 @@ def test_the_embedded_server_is_reached_through_a_port_that_admits_no_stranger(
     expect(page.get_by_text("No live sandboxes")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_page_recovers_when_its_server_comes_back(page, start_server, cli):
     server = start_server()
     page.goto(cli("console", "--no-browser", env=server.env, check=True).stdout.strip())

@@ -189,6 +189,7 @@ def test_an_upload_that_is_cut_short_keeps_the_old_file(http, sbx):
     assert sbx.files.read_text("note") == "old"
 
 
+@pytest.mark.slow
 def test_slow_heads_are_cut_off_and_hold_no_one_else_up(connect):
     slow = [connect() for _ in range(200)]
     for each in slow:

@@ -111,6 +111,7 @@ def test_no_address_of_the_host_s_mirrors_is_in_the_settings_or_logs(client, ima
     assert files_holding(addresses, *folders) == []
 
 
+@pytest.mark.slow
 def test_a_secret_in_the_host_s_apt_settings_is_scrubbed(programs, tmp_path):
     secret = secrets.token_hex(16)
     settings = tmp_path / "apt.conf"

@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from support.server import REPOSITORY
 
 PROGRAM = """
@@ -23,6 +25,7 @@ def copy_of_the_source(destination):
     return shutil.copytree(REPOSITORY, destination, symlinks=True, ignore=ignored)
 
 
+@pytest.mark.slow
 def test_a_fresh_install_runs_a_sandbox_with_no_set_up(new_home, tmp_path):
     venv = tmp_path / "a venv"
     home = new_home()

@@ -179,7 +179,6 @@ def test_a_stopped_sandboxs_variables_leave_the_database(start_server):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
-@pytest.mark.both_kinds
 def test_sandboxes_and_their_processes_outlive_the_server(start_server, ending):
     server = start_server()
     with server.client() as client, ThreadPoolExecutor() as pool:
@@ -199,6 +198,7 @@ def test_sandboxes_and_their_processes_outlive_the_server(start_server, ending):
         assert sandbox.processes() == []
 
 
+@pytest.mark.slow
 def test_a_lease_ends_with_no_server_running(start_server):
     server = start_server()
     with server.client() as client:

@@ -169,6 +169,7 @@ def repositories(internet, tmp_path_factory):
     return address
 
 
+@pytest.mark.slow
 def test_apt_pip_and_npm_packages_are_baked_in(start_server, repositories, isolation, tmp_path):
     if isolation == "microvm":
         pytest.skip("copying the default image takes too long under emulation")

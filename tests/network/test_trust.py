@@ -26,7 +26,6 @@ urllib.request.urlopen(request)
 """
 
 
-@pytest.mark.both_kinds
 def test_the_mark_cuts_what_is_open_and_no_rule_lifts_it(client, internet, sbx, reach):
     process = sbx.spawn(["python3", "-c", HOLD_OPEN])
     with process.output() as output:

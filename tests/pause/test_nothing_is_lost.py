@@ -120,7 +120,6 @@ def replaced(file, change):
     file.write_bytes(original)
 
 
-@pytest.mark.both_kinds
 def test_a_restore_that_fails_says_why_and_keeps_the_state(own):
     server, sbx = own(memory_mib=256)
     start_counter(sbx)

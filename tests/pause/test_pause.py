@@ -130,7 +130,6 @@ def test_only_sandboxes_in_ram_count_against_the_cap(own):
     assert count(first) == 2
 
 
-@pytest.mark.both_kinds
 def test_a_frozen_sandbox_does_no_work_and_outlives_its_server(own):
     server, sbx = own()
     start_counter(sbx)
@@ -166,6 +165,7 @@ def test_the_end_of_the_lease_can_pause(new_sandbox):
         assert sbx.files.read_text("kept") == "yes"
 
 
+@pytest.mark.slow
 def test_a_lease_that_ends_with_no_server_freezes_until_one_can_pause(own, isolation):
     server, sbx = own(timeout_seconds=3, on_lease_end="pause")
     sbx.files.write("kept", "yes")

@@ -21,7 +21,6 @@ def check_everything(sandbox, digest, word):
     await_text(terminal, f"{word}-42-30 100")
 
 
-@pytest.mark.both_kinds
 def test_a_busy_machine_comes_through_a_pause_a_restart_and_a_fork(own, isolation):
     server, sbx = own(memory_mib=512)
     start_workload(sbx, 200)
@@ -72,7 +71,6 @@ def test_a_busy_machine_comes_through_a_pause_a_restart_and_a_fork(own, isolatio
         assert len(ids) == 2
 
 
-@pytest.mark.both_kinds
 @pytest.mark.parametrize("durable", [True, False])
 def test_the_clock_is_right_from_the_first_command(sbx, durable):
     sbx.pause(durable=durable)

@@ -14,7 +14,6 @@ from support.previews import PORT, refusal, start_app
 from support.server import wait_until
 
 
-@pytest.mark.both_kinds
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1", "0.0.0.0"])
 def test_a_server_on_any_local_address_sees_a_request_to_localhost(sbx, viewer, address):
     start_app(sbx, address)

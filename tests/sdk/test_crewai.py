@@ -143,6 +143,7 @@ def test_a_variable_names_the_sandbox_of_tools_without_one(default_server, sbx, 
     assert sbx.files.exists("here")
 
 
+@pytest.mark.slow
 def test_a_json_project_gets_one_sandbox_which_ends_with_the_process(start_server, tmp_path):
     server = start_server()
     write = ("sandbox_write_file", {"path": "note", "content": "from JSON"})

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 import script
 from scripted_model import ScriptedModel
 
@@ -23,6 +24,7 @@ def test_the_demo_repairs_the_test_and_shows_both_attempts_blocked(new_home, iso
     assert script.BUG in (DEMO / script.SOURCE).read_text()
 
 
+@pytest.mark.slow
 def test_the_demo_uses_the_user_s_model_and_does_not_take_its_word(server):
     with ScriptedModel(lambda conversation: "All tests pass.") as model:
         env = {**server.env, **model.environment}

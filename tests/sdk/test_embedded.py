@@ -16,6 +16,7 @@ HELLO = """
 """
 
 
+@pytest.mark.slow
 def test_programs_starting_at_once_share_one_server_which_exits_when_idle(new_home):
     home = new_home()
     with ThreadPoolExecutor() as pool:

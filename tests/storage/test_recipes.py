@@ -31,7 +31,6 @@ def tiny(import_bytes, name):
     ).name
 
 
-@pytest.mark.both_kinds
 def test_an_image_is_exactly_what_its_commands_left(client, new_sandbox, name):
     log = []
     client.images.build(name, base="minimal", commands=[PREPARE, SURVEY], on_log=log.append)

@@ -42,7 +42,6 @@ def test_files_outlive_the_sandbox_with_their_owners_and_need_no_sync(client, ne
     assert client.volumes.get(volume.id).used_bytes > 3_000_000
 
 
-@both_kinds
 def test_the_size_is_a_limit_and_only_the_big_write_fails(client, new_sandbox, volume):
     sandbox = new_sandbox(volumes=at(volume))
     assert (
@@ -54,7 +53,6 @@ def test_the_size_is_a_limit_and_only_the_big_write_fails(client, new_sandbox, v
     assert client.volumes.get(volume.name).used_bytes <= 32 << 20
 
 
-@both_kinds
 def test_there_is_one_writer_or_many_readers(client, new_sandbox, filled):
     readers = [new_sandbox(volumes=at(filled, mode="ro")) for _ in range(2)]
     assert [reader.files.read_text("/data/kept") for reader in readers] == ["kept"] * 2
@@ -154,7 +152,6 @@ def test_removing_gives_the_room_back_and_frees_the_name(server, client, new_san
     assert not new_sandbox(volumes=at(again)).files.exists("/data/kept")
 
 
-@both_kinds
 def test_what_was_synced_survives_a_crash_of_everything_even_for_readers(start_server, isolation):
     server = start_server()
     with server.client() as client:
@@ -176,7 +173,6 @@ def test_what_was_synced_survives_a_crash_of_everything_even_for_readers(start_s
         assert reader.files.read_text("/data/new/file") == "safe\n"
 
 
-@both_kinds
 def test_a_paused_writer_keeps_its_volume_and_goes_on_writing(client, new_sandbox, volume):
     sandbox = new_sandbox(volumes=at(volume, "/my data"))
     appender = sandbox.spawn("cat >'/my data/log'")
@@ -207,7 +203,6 @@ def test_an_idle_pause_writes_the_volume_out_too(client, new_sandbox, volume):
     assert new_sandbox(volumes=at(volume)).files.read_text("/data/last") == "unsynced"
 
 
-@both_kinds
 def test_forks_and_snapshots_share_a_read_only_volume_and_hold_it(client, new_sandbox, filled):
     source = new_sandbox(volumes=at(filled, mode="ro"))
     source.spawn("exec sleep 600 </data/kept")
