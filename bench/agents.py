@@ -34,7 +34,9 @@ def measure(server: Server, settings: Settings) -> list[Figure]:
     }
     try:
         with PEERS["runc"](server.rootfs.resolve()) as runc:
-            samples = interleave({**cases, "runc run": runc.cold_start}, settings.rounds)
+            # A cold box stops after its answer, and the next case must not pay for that.
+            everyone = {**cases, "runc run": runc.cold_start}
+            samples = interleave(everyone, settings.rounds, rest_seconds=0.05)
     except BenchError as error:
         return [Figure(ANSWER, "Sandpen / runc", "x", None, note=str(error))]
     finally:

@@ -22,7 +22,10 @@ Key = TypeVar("Key")
 
 
 def interleave(
-    cases: Mapping[Key, Callable[[], object]], rounds: int, warm_up: int = WARM_UP_ROUNDS
+    cases: Mapping[Key, Callable[[], object]],
+    rounds: int,
+    warm_up: int = WARM_UP_ROUNDS,
+    rest_seconds: float = 0,
 ) -> dict[Key, list[float]]:
     """Times each case once a round, shuffled, so that drift and leftover work hit all alike."""
     milliseconds: dict[Key, list[float]] = {case: [] for case in cases}
@@ -34,6 +37,7 @@ def interleave(
             start = time.perf_counter()
             cases[case]()
             milliseconds[case].append((time.perf_counter() - start) * 1000)
+            time.sleep(rest_seconds)
     return {case: samples[warm_up:] for case, samples in milliseconds.items()}
 
 
