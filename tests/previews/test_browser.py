@@ -60,7 +60,8 @@ def test_a_streamlit_app_answers_a_click_and_is_refused_without_the_token(new_sa
     assert "This preview is private" in page.inner_text("body")
     # It is opened before Streamlit is ready, as a user's would be.
     page.goto(preview.url)
-    page.get_by_role("button", name="Count").click()
+    # Under emulation it takes minutes to start.
+    page.get_by_role("button", name="Count").click(timeout=400_000)
     page.get_by_text("Clicked 1 times").wait_for()
     file = {"name": "a.txt", "mimeType": "text/plain", "buffer": bytes(300_000)}
     page.locator("input[type=file]").set_input_files(file)
