@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r\n"
 #define MAX_HEADER (16 * KIB)
 #define MAX_TOOLS KIB
@@ -21,7 +20,7 @@ static bool is_fence(const char *line)
 
 static bool find_header(const char *text, struct bytes *header)
 {
-    text += text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    text += text_starts_with(text, TEXT_BYTE_ORDER_MARK) ? strlen(TEXT_BYTE_ORDER_MARK) : 0;
     text += strspn(text, BLANKS);
     if (!is_fence(text))
         return false;

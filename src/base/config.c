@@ -10,7 +10,6 @@
 #include "base/text.h"
 
 #define BLANKS " \t"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MAX_SETTINGS 1024
 
 struct setting {
@@ -128,7 +127,7 @@ struct config *config_parse(struct bytes text, struct error *err)
         return NULL;
     }
     AUTO_FREE char *copy = memory_copy(text.data, text.length);
-    char *line = copy + (text_starts_with(copy, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    char *line = copy + (text_starts_with(copy, TEXT_BYTE_ORDER_MARK) ? strlen(TEXT_BYTE_ORDER_MARK) : 0);
     const char *section = "";
     for (size_t number = 1; *line; number++) {
         char *end = line + strcspn(line, "\r\n");

@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+#define TEXT_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 /* Digits of base 8 or 10 and nothing else, to at most `max`. */

@@ -13,7 +13,6 @@
 
 #define FORMAT 1
 #define MAX_SIZE (64 * KIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 char *saved_login_path(void)
 {
@@ -32,7 +31,7 @@ static bool refuse(const char *path, const char *why, struct error *err)
 static bool parse(const char *path, const struct buffer *content, json_t **login, struct error *err)
 {
     const char *text = buffer_text(content), *url, *key;
-    size_t skipped = text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    size_t skipped = text_starts_with(text, TEXT_BYTE_ORDER_MARK) ? strlen(TEXT_BYTE_ORDER_MARK) : 0;
     json_auto_t *parsed = json_loadb(text + skipped, content->length - skipped, 0, NULL);
     double format = json_number_value(json_object_get(parsed, "version"));
     if (format > FORMAT)

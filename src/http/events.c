@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define FIELD "data"
 
 void events_clear(struct events *events)
@@ -16,8 +15,8 @@ void events_clear(struct events *events)
 static void take_line(struct events *events)
 {
     struct buffer *line = &events->line;
-    if (!events->begun && text_starts_with(buffer_text(line), BYTE_ORDER_MARK))
-        buffer_drop(line, strlen(BYTE_ORDER_MARK));
+    if (!events->begun && text_starts_with(buffer_text(line), TEXT_BYTE_ORDER_MARK))
+        buffer_drop(line, strlen(TEXT_BYTE_ORDER_MARK));
     events->begun = true;
     events->whole = line->length == 0 && events->data.length > 0;
     if (text_starts_with(buffer_text(line), FIELD ":")) {

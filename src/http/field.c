@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* A parsed value takes far more memory than its text, so their number is limited as well as the body's size.
  */
 #define MAX_VALUES 200000
@@ -189,8 +188,8 @@ static size_t count_values(struct bytes body)
 
 json_t *field_parse_body(struct bytes body, struct error *err)
 {
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    if (body.length >= mark && memcmp(body.data, BYTE_ORDER_MARK, mark) == 0)
+    size_t mark = strlen(TEXT_BYTE_ORDER_MARK);
+    if (body.length >= mark && memcmp(body.data, TEXT_BYTE_ORDER_MARK, mark) == 0)
         body = (struct bytes){body.data + mark, body.length - mark};
     if (body.length == 0)
         return json_object();

@@ -53,18 +53,12 @@ bool store_remove_expired_previews(struct store *store, int64_t before, struct e
     return sql_execute(store, SQL("DELETE FROM previews WHERE expires_at < $1", sql_integer(before)), err);
 }
 
-static bool read_count(struct row *row, void *count)
-{
-    *(uint64_t *)count = (uint64_t)row_integer(row);
-    return false;
-}
-
 bool store_count_previews(struct store *store, uint64_t sandbox_id, uint64_t *count, struct error *err)
 {
     struct sql all = SQL("SELECT count(*)" LIVE, sql_integer(clock_wall()));
     struct sql own = SQL("SELECT count(*)" LIVE "AND sandbox_id = $2", sql_integer(clock_wall()),
                          sql_id(ID_SANDBOX, sandbox_id));
-    return sql_select(store, sandbox_id ? own : all, read_count, count, err);
+    return sql_select(store, sandbox_id ? own : all, row_read_integer, count, err);
 }
 
 struct listing {

@@ -73,14 +73,8 @@ bool store_list_secrets(struct store *store, const char *project, struct page *p
     return sql_select(store, sql, list_row, &(struct listing){page, visitor}, err);
 }
 
-static bool read_count(struct row *row, void *count)
-{
-    *(uint64_t *)count = (uint64_t)row_integer(row);
-    return false;
-}
-
 bool store_count_secrets(struct store *store, const char *project, uint64_t *count, struct error *err)
 {
     return sql_select(store, SQL("SELECT count(*) FROM secrets WHERE project = $1", sql_text(project)),
-                      read_count, count, err);
+                      row_read_integer, count, err);
 }
